@@ -1,0 +1,1 @@
+//! The agentflows command line.

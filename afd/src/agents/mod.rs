@@ -1,0 +1,1 @@
+//! An adapter per agent CLI: argv out, events in.

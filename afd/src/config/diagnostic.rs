@@ -1,0 +1,71 @@
+//! A problem at a place in one of the user's files.
+
+use std::{fmt, ops::Range};
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Error,
+    /// Fatal only under `--strict`.
+    Advice,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    pub file: String,
+    /// From 1.
+    pub line: u32,
+    /// From 1, in characters.
+    pub column: u32,
+    pub message: String,
+    pub hint: Option<String>,
+    /// The whole report as a person reads it, with the source excerpt.
+    pub rendered: String,
+}
+
+impl Diagnostic {
+    /// Reports the bytes `span` of `source`, up to the end of their first line.
+    pub fn new(
+        severity: Severity,
+        file: &str,
+        source: &str,
+        span: Range<usize>,
+        message: impl Into<String>,
+        hint: Option<String>,
+    ) -> Self {
+        let message = message.into();
+        let start = source.floor_char_boundary(span.start);
+        let line_start = source[..start].rfind('\n').map_or(0, |at| at + 1);
+        let line_end = source[start..].find(['\r', '\n']).map_or(source.len(), |at| start + at);
+        let end = source.floor_char_boundary(span.end).clamp(start, line_end);
+        let line = memchr::memchr_iter(b'\n', &source.as_bytes()[..line_start]).count() + 1;
+
+        let level = match severity {
+            Severity::Error => Level::ERROR,
+            Severity::Advice => Level::WARNING.with_name("advice"),
+        };
+        let excerpt = Snippet::source(&source[line_start..line_end])
+            .path(file)
+            .line_start(line)
+            .annotation(AnnotationKind::Primary.span(start - line_start..end - line_start));
+        let report = level.primary_title(&message).element(excerpt);
+        let rendered = Renderer::plain().render(&[report.elements(hint.iter().map(|hint| Level::HELP.message(hint)))]);
+
+        let column = source[line_start..start].chars().count() + 1;
+        Self { severity, file: file.to_owned(), line: line as u32, column: column as u32, message, hint, rendered }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.rendered)
+    }
+}

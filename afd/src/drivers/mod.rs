@@ -1,0 +1,4 @@
+//! Drivers decide which step comes next.
+
+pub mod graph;
+pub mod script;

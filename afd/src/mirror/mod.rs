@@ -1,0 +1,1 @@
+//! The SQLite mirror of the run bundles.

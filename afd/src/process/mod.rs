@@ -1,0 +1,1 @@
+//! The one spawn path, with sandbox and clean-up.

@@ -1,0 +1,5 @@
+//! The run bundle, its events and their fold into state.
+
+mod usage;
+
+pub use usage::Usage;

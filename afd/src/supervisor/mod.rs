@@ -1,0 +1,1 @@
+//! The queue, admission and the life of each run.

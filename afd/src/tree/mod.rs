@@ -1,0 +1,1 @@
+//! Snapshots, the write boundary, worktrees and git.
