@@ -1,5 +1,50 @@
 //! The run bundle, its events and their fold into state.
 
+mod result;
+mod status;
 mod usage;
+mod workflow;
 
+pub use result::{
+    Change, ChangeKind, CheckItem, CheckReport, ChildResult, Failure, FailureKind, Outcome, StepResult, Violation,
+};
+pub use status::{Lane, Status, Wait};
 pub use usage::Usage;
+pub use workflow::{Heading, StepKind, Workflow, WorkflowKind};
+
+/// An enum that is stored, sent and shown as one word a variant. The first variant is the default.
+macro_rules! words {
+    ($(#[$doc:meta])* pub enum $name:ident { $first:ident = $first_word:literal $(, $variant:ident = $word:literal)* $(,)? }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+        pub enum $name {
+            #[default]
+            #[serde(rename = $first_word)]
+            $first,
+            $(#[serde(rename = $word)] $variant,)*
+        }
+
+        impl $name {
+            pub const ALL: &[Self] = &[Self::$first, $(Self::$variant),*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    Self::$first => $first_word,
+                    $(Self::$variant => $word,)*
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+                out.write_str(self.name())
+            }
+        }
+    };
+}
+use words;
+
+/// Keeps what says nothing out of the trace.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
