@@ -1,1 +1,3 @@
 //! The gRPC service and the board server.
+
+pub mod board;
