@@ -75,6 +75,11 @@ pub fn is_step_process(pid: i32) -> bool {
     false
 }
 
+pub fn has_steps() -> bool {
+    let _spawning = SPAWNING.lock();
+    STARTED.lock().values().any(|&is_step| is_step)
+}
+
 pub fn adopts() -> bool {
     ADOPTION.get().is_some()
 }

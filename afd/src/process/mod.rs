@@ -8,6 +8,7 @@
 
 mod awake;
 mod cancel;
+mod connection;
 mod ending;
 mod family;
 mod mark;
@@ -21,12 +22,14 @@ mod secrets;
 mod sink;
 mod spawn;
 mod spec;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests;
 mod watch;
 
 pub use awake::KeepAwake;
 pub use cancel::Cancel;
+pub use connection::is_step_connection;
 pub use family::{init, is_step_process};
 pub use piped::{Piped, allow_cpu, confine_self, own_program, spawn_piped};
 pub use resources::{Port, free_bytes, free_port};

@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File},
     io::{self, PipeReader},
+    net::{IpAddr, SocketAddr},
     os::{
         fd::{AsRawFd, FromRawFd, OwnedFd, RawFd},
         unix::fs::FileExt,
@@ -102,6 +103,32 @@ pub fn has_argument(pid: Pid, prefix: &str) -> bool {
 fn has_entry(pid: Pid, list: &str, prefix: &str) -> bool {
     fs::read(format!("/proc/{pid}/{list}"))
         .is_ok_and(|entries| entries.split(|&byte| byte == 0).any(|entry| entry.starts_with(prefix.as_bytes())))
+}
+
+/// The inode of this machine's TCP socket at `from` that is connected to `to`, or 0 if it has been closed.
+pub fn socket_between(from: SocketAddr, to: SocketAddr) -> Option<u64> {
+    // The tables print an address as 32-bit words in the machine's byte order.
+    let show = |address: SocketAddr, as_v6: bool| {
+        let octets = match address.ip().to_canonical() {
+            IpAddr::V4(ip) if as_v6 => ip.to_ipv6_mapped().octets().to_vec(),
+            IpAddr::V4(ip) => ip.octets().to_vec(),
+            IpAddr::V6(ip) => ip.octets().to_vec(),
+        };
+        let words: String =
+            octets.as_chunks().0.iter().map(|&word| format!("{:08X}", u32::from_ne_bytes(word))).collect();
+        format!("{words}:{:04X}", address.port())
+    };
+    [("tcp", false), ("tcp6", true)].into_iter().find_map(|(table, is_v6)| {
+        let ends = format!(" {} {} ", show(from, is_v6), show(to, is_v6));
+        let rows = fs::read_to_string(format!("/proc/self/net/{table}")).ok()?;
+        rows.lines().find(|row| row.contains(&ends))?.split_whitespace().nth(9)?.parse().ok()
+    })
+}
+
+pub fn holds_socket(pid: Pid, inode: u64) -> bool {
+    let socket = PathBuf::from(format!("socket:[{inode}]"));
+    let mut descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    descriptors.any(|descriptor| fs::read_link(descriptor.path()).is_ok_and(|target| target == socket))
 }
 
 /// The number that [`Adopter::tagging`] gave this process or an ancestor.

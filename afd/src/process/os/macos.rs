@@ -3,6 +3,7 @@
 use std::{
     env,
     io::{self, PipeReader},
+    net::SocketAddr,
     os::fd::OwnedFd,
     path::PathBuf,
     process::Command,
@@ -87,6 +88,15 @@ pub fn has_argument(pid: Pid, prefix: &str) -> bool {
 fn ps(arguments: &[&str]) -> String {
     let output = Command::new("/bin/ps").args(arguments).env_clear().output();
     output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default()
+}
+
+/// The system has no table of sockets that an ordinary user can read as a file.
+pub fn socket_between(_from: SocketAddr, _to: SocketAddr) -> Option<u64> {
+    None
+}
+
+pub fn holds_socket(_: Pid, _inode: u64) -> bool {
+    false
 }
 
 pub fn tag_of(_: Pid) -> Option<u64> {

@@ -1,6 +1,9 @@
 //! No descendant outlives its step, and nothing else is touched.
 
-use std::process::Stdio;
+use std::{
+    net::{TcpListener, TcpStream},
+    process::Stdio,
+};
 
 use super::*;
 
@@ -12,26 +15,6 @@ const LEAVE: &str = r#"leave() {
 
 fn leaving(dir: &Path, script: &str) -> Spec {
     step(dir, &format!("{LEAVE}\n{script}"))
-}
-
-/// Runs `spec` until `check` has returned, or failed.
-fn while_running(spec: &Spec, check: impl FnOnce()) -> Status {
-    struct CancelOnDrop<'a>(&'a Cancel);
-
-    impl Drop for CancelOnDrop<'_> {
-        fn drop(&mut self) {
-            self.0.cancel();
-        }
-    }
-
-    let cancel = Cancel::new();
-    thread::scope(|scope| {
-        let running = scope.spawn(|| output_until(spec, &cancel).unwrap().status);
-        let guard = CancelOnDrop(&cancel);
-        check();
-        drop(guard);
-        running.join().unwrap()
-    })
 }
 
 #[test]
@@ -107,6 +90,23 @@ fn only_the_processes_of_steps_are_step_processes() {
         assert_eq!(stop_leftovers(dir), 0);
         assert!(is_alive(browser));
         os::signal(&os::process(browser).unwrap(), nix::sys::signal::Signal::SIGKILL);
+    });
+}
+
+#[test]
+fn a_steps_connection_is_told_from_a_persons() {
+    as_daemon(|dir| {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let local = listener.local_addr().unwrap();
+        while_running(&step(dir, &format!("exec 3<>/dev/tcp/127.0.0.1/{}; exec sleep 100", local.port())), || {
+            let (_steps, peer) = listener.accept().unwrap();
+            assert!(is_step_connection(peer, local));
+            let persons = TcpStream::connect(local).unwrap();
+            let (_accepted, peer) = listener.accept().unwrap();
+            assert!(!is_step_connection(peer, local));
+            drop(persons);
+            assert!(is_step_connection(peer, local));
+        });
     });
 }
 

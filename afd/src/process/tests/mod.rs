@@ -1,8 +1,10 @@
 //! Tests with real processes, and what they share.
 
+mod container;
 mod descendants;
 mod helpers;
 mod running;
+mod sandboxed;
 
 use std::{
     env, fs,
@@ -15,7 +17,7 @@ use std::{
 use tempfile::TempDir;
 
 use super::*;
-use crate::config::{Env, Result};
+use crate::config::{Env, Result, Workspace};
 
 /// Set in a copy of the test program that plays a daemon or an evaluator, to the folder that it works in.
 const PART: &str = "PROCESS_TEST_PART";
@@ -41,6 +43,67 @@ fn stdout_of(spec: &Spec) -> String {
     let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     assert_eq!(output.status, Status::Code(0), "{stdout}{stderr}");
     stdout.into_owned()
+}
+
+/// Runs `spec` until `check` has returned, or failed.
+fn while_running(spec: &Spec, check: impl FnOnce()) -> Status {
+    struct CancelOnDrop<'a>(&'a Cancel);
+
+    impl Drop for CancelOnDrop<'_> {
+        fn drop(&mut self) {
+            self.0.cancel();
+        }
+    }
+
+    let cancel = Cancel::new();
+    thread::scope(|scope| {
+        let running = scope.spawn(|| output_until(spec, &cancel).unwrap().status);
+        let guard = CancelOnDrop(&cancel);
+        check();
+        drop(guard);
+        running.join().unwrap()
+    })
+}
+
+/// A user's folders, side by side in a temporary folder.
+struct Machine {
+    root: PathBuf,
+    env: Env,
+}
+
+impl Machine {
+    fn at(root: &Path) -> Self {
+        for folder in ["home", "checkout/.git", "config", "state/worktrees/run", "state/runs/other"] {
+            fs::create_dir_all(root.join(folder)).unwrap();
+        }
+        let mut env = bare_env();
+        env.insert("HOME".into(), root.join("home").to_str().unwrap().into());
+        // So that scripts can name the other folders.
+        env.insert("ROOT".into(), root.to_str().unwrap().into());
+        Self { root: root.into(), env }
+    }
+
+    fn work_tree(&self) -> PathBuf {
+        self.root.join("state/worktrees/run")
+    }
+
+    fn sandbox(&self, workspace: &Workspace, work_tree: &Path) -> Result<Sandbox> {
+        let grants = Grants {
+            work_tree,
+            artifacts: &self.root.join("state/runs/run/artifacts"),
+            agent_state: &["home/.agent", "home/.agent.json"].map(|path| self.root.join(path)),
+            readable: &[self.root.join("checkout/.git")],
+            forbidden: &["checkout", "checkout/.git", "config", "state"].map(|path| self.root.join(path)),
+            private_tmp: &self.root.join("state/tmp/run"),
+            env: &self.env,
+        };
+        Sandbox::new(workspace, &grants)
+    }
+
+    fn step(&self, workspace: &Workspace, script: &str) -> Spec {
+        let sandbox = self.sandbox(workspace, &self.work_tree()).unwrap();
+        Spec { sandbox, cwd: self.work_tree(), env: self.env.clone(), ..step(&self.root.join("state"), script) }
+    }
 }
 
 /// A sink made of a function of each chunk.
