@@ -7,14 +7,17 @@ use std::{
 };
 
 use axum::{
-    extract::{Query, Request, State},
+    extract::{ConnectInfo, Query, Request, State},
     http::{HeaderMap, HeaderValue, StatusCode, header, uri::Authority},
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
 };
 use serde::Deserialize;
 
-use super::keys::{Keys, LINK_LIFE, SESSION_LIFE};
+use super::{
+    caller::Caller,
+    keys::{Keys, LINK_LIFE, SESSION_LIFE},
+};
 
 const HEADERS: [(&str, &str); 6] = [
     (
@@ -39,8 +42,19 @@ struct Link {
     token: String,
 }
 
-pub(super) async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
-    let mut response = match guard.intercept(&request) {
+pub(super) async fn check(
+    State(guard): State<Arc<Guard>>,
+    ConnectInfo(caller): ConnectInfo<Caller>,
+    request: Request,
+    next: Next,
+) -> Response {
+    // A step may come by a secret: the browser's files hold the cookie, and it is sent to every port of this host.
+    let answer = if caller.is_step().await {
+        refuse(StatusCode::FORBIDDEN, "The board takes no requests from the processes of a step.")
+    } else {
+        guard.intercept(&request)
+    };
+    let mut response = match answer {
         Some(response) => response,
         None => next.run(request).await,
     };

@@ -1,6 +1,7 @@
 //! The board's server: the embedded page and the API over gRPC-Web, on one port and behind one guard.
 
 mod assets;
+mod caller;
 mod guard;
 mod keys;
 #[cfg(test)]
@@ -13,12 +14,12 @@ use std::{
     time::SystemTime,
 };
 
-use axum::{Router, middleware, routing::get, serve::ListenerExt};
+use axum::{Router, middleware, routing::get};
 use tonic::service::Routes;
 use tonic_web::GrpcWebLayer;
 use tower::Layer;
 
-use self::{guard::Guard, keys::Keys};
+use self::{caller::Caller, guard::Guard, keys::Keys};
 use crate::config::{Context, Error, Places, Result};
 
 pub struct Board {
@@ -69,9 +70,7 @@ impl Board {
         let listener = self.listener.try_clone();
         async move {
             let listener = listener.and_then(tokio::net::TcpListener::from_std).cannot("serve the board")?;
-            // Nagle's algorithm would hold a small update back for up to 40 ms.
-            let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-            axum::serve(listener, app).await.cannot("serve the board")
+            axum::serve(listener, app.into_make_service_with_connect_info::<Caller>()).await.cannot("serve the board")
         }
     }
 }
