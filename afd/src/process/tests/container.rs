@@ -29,12 +29,16 @@ fn podman_machine(root: &Path) -> Machine {
 struct Podman {
     machine: Machine,
     _dir: TempDir,
+    _turn: fs::File,
 }
 
 impl Podman {
     fn new() -> Self {
+        // All stores of one user share podman's table of locks, so the tests take turns.
+        let turn = fs::File::open(env::current_exe().unwrap()).unwrap();
+        turn.lock().unwrap();
         let dir = scratch();
-        let podman = Self { machine: podman_machine(dir.path()), _dir: dir };
+        let podman = Self { machine: podman_machine(dir.path()), _dir: dir, _turn: turn };
         podman.on_host(&format!(
             r#"set -e; mkdir -p -m 700 runtime ~/.config/containers; mkdir -p image/bin
             printf '[engine]\nruntime="runc"\ncgroup_manager="cgroupfs"\nevents_logger="none"\n' \
