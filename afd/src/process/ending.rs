@@ -2,11 +2,13 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    sync::Arc,
     thread,
     time::{Duration, Instant},
 };
 
 use nix::sys::signal::Signal;
+use parking_lot::Mutex;
 
 use super::{
     family,
@@ -82,13 +84,9 @@ impl<'a> Ending<'a> {
 
     /// Parents come first, so that a shell does not go on to its next command when its child dies.
     fn alive(&self) -> Vec<Process> {
-        let own = os::own_pid();
-        let mut table = os::processes();
-        table.retain(|process| process.pid != own && !process.dead);
-        table.sort_by_key(|process| process.started);
         let mut members = Vec::new();
         let mut others: HashMap<Pid, Vec<Process>> = HashMap::new();
-        for process in table {
+        for &process in living_processes().iter() {
             if self.found.contains(&(process.pid, process.started)) || (self.is_root)(&process) {
                 members.push(process);
             } else {
@@ -102,6 +100,21 @@ impl<'a> Ending<'a> {
         }
         members
     }
+}
+
+/// All but this one, oldest first, as of some time after the call. Steps that end together share one pass over the table.
+fn living_processes() -> Arc<[Process]> {
+    static LATEST: Mutex<Option<(Instant, Arc<[Process]>)>> = Mutex::new(None);
+    let asked_at = Instant::now();
+    let mut latest = LATEST.lock();
+    if let Some((_, table)) = latest.as_ref().filter(|(began, _)| *began > asked_at) {
+        return Arc::clone(table);
+    }
+    let (began, own) = (Instant::now(), os::own_pid());
+    let mut table = os::processes();
+    table.retain(|process| process.pid != own && !process.dead);
+    table.sort_by_key(|process| process.started);
+    Arc::clone(&latest.insert((began, table.into())).1)
 }
 
 /// Whether a step whose main process has ended needs a search for what it left. In the daemon this is seldom so.

@@ -92,6 +92,9 @@ impl Mark {
     }
 
     pub fn is_on(&self, pid: Pid) -> bool {
-        os::tag_of(pid) == Some(self.tag) || os::has_variable(pid, &self.variable)
+        match os::tag_of(pid) {
+            Some(tag) if tag >> SERIAL_BITS == self.tag >> SERIAL_BITS => tag == self.tag,
+            _ => os::has_variable(pid, &self.variable),
+        }
     }
 }

@@ -132,7 +132,14 @@ pub fn holds_socket(pid: Pid, inode: u64) -> bool {
 }
 
 /// The number that [`Adopter::tagging`] gave this process or an ancestor.
+#[allow(unsafe_code)]
 pub fn tag_of(pid: Pid) -> Option<u64> {
+    let mut limit = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: with no new limit, the call only fills in `limit`.
+    if unsafe { libc::prlimit64(pid, libc::RLIMIT_LOCKS, ptr::null(), &mut limit) } == 0 {
+        return (limit.rlim_cur != libc::RLIM64_INFINITY).then_some(limit.rlim_cur);
+    }
+    // The call is refused for a setgid program such as ssh-agent. The file is slower, but open to all.
     let limits = fs::read_to_string(format!("/proc/{pid}/limits")).ok()?;
     limits.lines().find_map(|line| line.strip_prefix("Max file locks"))?.split_whitespace().next()?.parse().ok()
 }

@@ -15,7 +15,7 @@ const TOOLS: &[(&str, &str, &str, &[&str])] = &[
     ("bun", "BUN_INSTALL", ".bun", &["install/cache"]),
     ("go", "GOPATH", "go", &["pkg"]),
     ("mvn", "MAVEN_USER_HOME", ".m2", &["repository", "wrapper"]),
-    ("java", "GRADLE_USER_HOME", ".gradle", &["caches", "wrapper", "daemon", "native", "notifications", ".tmp/"]),
+    ("gradle", "GRADLE_USER_HOME", ".gradle", &["caches", "wrapper", "daemon", "native", "notifications", ".tmp/"]),
     ("dotnet", "NUGET_PACKAGES", ".nuget/packages", &[""]),
 ];
 
