@@ -59,6 +59,18 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// Lifts each part that this budget caps to that of `raised`, if that is higher.
+    pub fn raised_to(self, raised: Self) -> Self {
+        fn higher<T: PartialOrd>(own: Option<T>, raised: Option<T>) -> Option<T> {
+            if own.is_some() && raised > own { raised } else { own }
+        }
+        Self {
+            usd: higher(self.usd, raised.usd),
+            tokens: higher(self.tokens, raised.tokens),
+            seconds: higher(self.seconds, raised.seconds),
+        }
+    }
+
     /// Fills the parts that this budget leaves open from `fallback`.
     pub fn or(self, fallback: Self) -> Self {
         Self {

@@ -64,6 +64,12 @@ impl Error {
         self
     }
 
+    /// Says what the error is about, as "`what`: message".
+    pub fn about(mut self, what: &str) -> Self {
+        self.message = format!("{what}: {}", self.message);
+        self
+    }
+
     pub fn with_diagnostics(mut self, diagnostics: Vec<Diagnostic>) -> Self {
         self.diagnostics = diagnostics;
         self

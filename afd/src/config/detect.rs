@@ -1,0 +1,200 @@
+//! Works out how a repository is tested, from the files at its top.
+
+use std::{fs, path::Path};
+
+use serde_json::Value;
+
+use super::{Workspace, limits, text};
+
+/// A test command, and what a fresh worktree needs before it can run.
+struct Commands {
+    test: String,
+    setup: Option<String>,
+}
+
+fn commands(test: &str, setup: Option<&str>) -> Option<Commands> {
+    Some(Commands { test: test.to_owned(), setup: setup.map(str::to_owned) })
+}
+
+impl Workspace {
+    /// The workspace of a repository that the config does not list. `top` is absolute and canonical.
+    pub fn detected(top: &Path) -> Self {
+        let project = Project(top);
+        // A project's own `test` target knows more than its language's default. Its dependencies are still needed.
+        let language = [Project::cargo, Project::node, Project::go, Project::python, Project::others]
+            .iter()
+            .find_map(|detect| detect(&project));
+        let (test, setup) = language.map_or((None, None), |found| (Some(found.test), found.setup));
+        Self {
+            name: top.file_name().unwrap_or(top.as_os_str()).to_string_lossy().into_owned(),
+            path: top.to_owned(),
+            test: project.task_runner().map(str::to_owned).or(test),
+            setup,
+            ..Self::default()
+        }
+    }
+}
+
+struct Project<'a>(&'a Path);
+
+impl Project<'_> {
+    fn has(&self, name: &str) -> bool {
+        self.0.join(name).exists()
+    }
+
+    /// A file that is absent or unreadable says nothing about the tests.
+    fn text(&self, name: &str) -> String {
+        text::read(&self.0.join(name), limits::CONFIG_BYTES).unwrap_or_default()
+    }
+
+    fn task_runner(&self) -> Option<&'static str> {
+        let has_target = |name: &&str| {
+            self.text(name).lines().filter(|line| !line.starts_with(['\t', ' ', '#'])).any(|line| {
+                line.split_once(':').is_some_and(|(targets, rest)| {
+                    !rest.starts_with('=') && !targets.contains('=') && targets.split(' ').any(|name| name == "test")
+                })
+            })
+        };
+        if ["GNUmakefile", "makefile", "Makefile"].iter().any(has_target) {
+            Some("make test")
+        } else {
+            ["justfile", "Justfile", ".justfile"].iter().any(has_target).then_some("just test")
+        }
+    }
+
+    fn cargo(&self) -> Option<Commands> {
+        self.has("Cargo.toml").then_some(())?;
+        let is_workspace = self.text("Cargo.toml").lines().any(|line| line.trim() == "[workspace]");
+        commands(if is_workspace { "cargo test --workspace" } else { "cargo test" }, None)
+    }
+
+    fn go(&self) -> Option<Commands> {
+        self.has("go.mod").then_some(())?;
+        commands("go test ./...", None)
+    }
+
+    fn node(&self) -> Option<Commands> {
+        let package: Value = serde_json::from_str(&self.text("package.json")).ok()?;
+        // `npm init` writes a test script that only complains.
+        package["scripts"]["test"]
+            .as_str()
+            .filter(|test| !test.trim().is_empty() && !test.contains("no test specified"))?;
+        let (test, install) = if self.has("pnpm-lock.yaml") {
+            ("pnpm test", "pnpm install --frozen-lockfile")
+        } else if self.has("yarn.lock") {
+            let flag =
+                if self.has(".yarnrc.yml") { "yarn install --immutable" } else { "yarn install --frozen-lockfile" };
+            ("yarn test", flag)
+        } else if self.has("bun.lock") || self.has("bun.lockb") {
+            ("bun run test", "bun install --frozen-lockfile")
+        } else if self.has("package-lock.json") || self.has("npm-shrinkwrap.json") {
+            ("npm test", "npm ci")
+        } else {
+            ("npm test", "npm install --no-package-lock")
+        };
+        let needs_install = ["dependencies", "devDependencies", "workspaces"].iter().any(|key| match &package[key] {
+            Value::Object(entries) => !entries.is_empty(),
+            other => other.is_array(),
+        });
+        commands(test, needs_install.then_some(install))
+    }
+
+    fn python(&self) -> Option<Commands> {
+        let settings = ["pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt"];
+        let names_pytest = ["pytest.ini", "conftest.py", "tests/conftest.py"].iter().any(|name| self.has(name))
+            || settings.iter().any(|name| self.text(name).contains("pytest"));
+        let runner = if names_pytest {
+            "pytest".to_owned()
+        } else if self.has("manage.py") {
+            return commands("python3 manage.py test", None);
+        } else {
+            let (folder, tests) = ["tests", "test", "."]
+                .iter()
+                .map(|dir| (*dir, self.python_tests(dir)))
+                .find(|(_, all)| !all.is_empty())?;
+            // unittest passes over pytest's plain functions, so it is chosen only when every file is written for it.
+            match tests.iter().all(|test| test.contains("TestCase") && !test.contains("pytest")) {
+                false => "pytest".to_owned(),
+                true if folder == "." || self.has(&format!("{folder}/__init__.py")) => "unittest".to_owned(),
+                true => format!("unittest discover -s {folder}"),
+            }
+        };
+        if self.has("uv.lock") {
+            commands(&format!("uv run python -m {runner}"), Some("uv sync --frozen"))
+        } else if self.has("poetry.lock") {
+            commands(&format!("poetry run python -m {runner}"), Some("poetry install"))
+        } else {
+            commands(&format!("python3 -m {runner}"), None)
+        }
+    }
+
+    /// The text of the first few Python test files in `folder`.
+    fn python_tests(&self, folder: &str) -> Vec<String> {
+        let names = fs::read_dir(self.0.join(folder)).into_iter().flatten().flatten();
+        names
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .filter(|name| name.starts_with("test") && name.ends_with(".py"))
+            .take(20)
+            .map(|name| self.text(&format!("{folder}/{name}")))
+            .collect()
+    }
+
+    fn others(&self) -> Option<Commands> {
+        let known: [(&[&str], _, _); 11] = [
+            (&["gradlew"], "./gradlew test", None),
+            (&["mvnw"], "./mvnw test", None),
+            (&["pom.xml"], "mvn test", None),
+            (&["build.gradle"], "gradle test", None),
+            (&["build.gradle.kts"], "gradle test", None),
+            (&["mix.exs"], "mix test", Some("mix deps.get")),
+            (&["Gemfile", "spec"], "bundle exec rspec", Some("bundle install")),
+            (&["Gemfile", "Rakefile", "test"], "bundle exec rake test", Some("bundle install")),
+            (&["Package.swift"], "swift test", None),
+            (&["deno.json"], "deno test", None),
+            (&["build.zig"], "zig build test", None),
+        ];
+        let (_, test, setup) = known.into_iter().find(|(files, ..)| files.iter().all(|name| self.has(name)))?;
+        commands(test, setup)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn detect(files: &[(&str, &str)]) -> String {
+        let dir = tempfile::tempdir().unwrap();
+        fs::create_dir(dir.path().join("tests")).unwrap();
+        files.iter().for_each(|(name, text)| fs::write(dir.path().join(name), text).unwrap());
+        let Workspace { test, setup, .. } = Workspace::detected(dir.path());
+        [setup, test].into_iter().flatten().collect::<Vec<_>>().join(" && ")
+    }
+
+    #[test]
+    fn knows_the_common_projects() {
+        let package =
+            ("package.json", "\u{feff}{\"scripts\": {\"test\": \"jest\"}, \"devDependencies\": {\"jest\": \"1\"}}");
+        assert_eq!(detect(&[("Cargo.toml", "[package]")]), "cargo test");
+        assert_eq!(detect(&[("Cargo.toml", "[workspace]\r\n")]), "cargo test --workspace");
+        assert_eq!(detect(&[("go.mod", "")]), "go test ./...");
+        assert_eq!(detect(&[package, ("package-lock.json", "")]), "npm ci && npm test");
+        assert_eq!(detect(&[package, ("pnpm-lock.yaml", "")]), "pnpm install --frozen-lockfile && pnpm test");
+        assert_eq!(detect(&[("package.json", r#"{"scripts": {"test": "node --test"}}"#)]), "npm test");
+        assert_eq!(detect(&[("pytest.ini", ""), ("uv.lock", "")]), "uv sync --frozen && uv run python -m pytest");
+        assert_eq!(detect(&[("tests/test_a.py", "def test_a(): pass")]), "python3 -m pytest");
+        assert_eq!(detect(&[("tests/test_a.py", "class A(TestCase)")]), "python3 -m unittest discover -s tests");
+    }
+
+    #[test]
+    fn a_test_target_comes_first() {
+        assert_eq!(detect(&[("Cargo.toml", ""), ("Makefile", "check test: all\n\tcargo test\n")]), "make test");
+    }
+
+    #[test]
+    fn finds_nothing_where_nothing_would_be_tested() {
+        let placeholder = r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#;
+        assert_eq!(detect(&[("package.json", placeholder)]), "");
+        assert_eq!(detect(&[("Makefile", ".PHONY: test\ntest := 1\nall:\n\techo test: x\n")]), "");
+        assert_eq!(detect(&[("pyproject.toml", "[project]")]), "");
+    }
+}
