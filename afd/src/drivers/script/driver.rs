@@ -1,0 +1,117 @@
+//! The daemon's half of a running script: it passes requests out and results in.
+
+use std::{collections::HashMap, mem, sync::Arc};
+
+use parking_lot::Mutex;
+
+use super::{
+    evaluator::{self, Evaluator},
+    plan_check,
+    wire::{Order, Reply, too_deep},
+};
+use crate::{
+    config::{Error, Result, limits},
+    drivers::{Driver, Finished, Next, RunContext, Verdict},
+    record::{CheckItem, StepResult, Workflow},
+    step::{Candidate, DriverChecks},
+};
+
+pub struct ScriptDriver {
+    script: Arc<Script>,
+    /// Sent by the first `advance`.
+    start: Option<Order>,
+    /// The steps that the script waits for, in the order that it asked for them.
+    awaited: Vec<String>,
+    arrived: HashMap<String, StepResult>,
+}
+
+/// Shared with the steps, which call the script's checks while it waits for them.
+struct Script {
+    name: String,
+    roster: Vec<String>,
+    /// `None` once the driver is gone.
+    evaluator: Mutex<Option<Evaluator>>,
+}
+
+impl ScriptDriver {
+    pub fn new(workflow: &Workflow, context: RunContext) -> Result<Self> {
+        let evaluator = Mutex::new(Some(Evaluator::take()?));
+        let script = Arc::new(Script { name: workflow.entry.clone(), roster: context.agents.clone(), evaluator });
+        let start = Order::Start { workflow: workflow.clone(), context: Box::new(context) };
+        Ok(Self { script, start: Some(start), awaited: Vec::new(), arrived: HashMap::new() })
+    }
+
+    /// The results of the whole group, once the last of them is in.
+    fn collect(&mut self, finished: Vec<Finished>) -> Result<Option<Vec<StepResult>>> {
+        for Finished { id, result } in finished {
+            let child_handoff = result.child.as_ref().and_then(|child| child.handoff.as_ref());
+            if result.handoff.iter().chain(child_handoff).any(too_deep) {
+                let levels = limits::NESTING;
+                return Err(Error::invalid(format!("the handoff of step `{id}` is more than {levels} levels deep")));
+            }
+            self.arrived.insert(id, result);
+        }
+        if self.arrived.len() < self.awaited.len() {
+            return Ok(None);
+        }
+        let results = mem::take(&mut self.awaited).into_iter().map(|id| {
+            self.arrived.remove(&id).ok_or_else(|| Error::system(format!("another result came in place of `{id}`")))
+        });
+        results.collect::<Result<_>>().map(Some)
+    }
+}
+
+impl Driver for ScriptDriver {
+    fn advance(&mut self, finished: Vec<Finished>) -> Result<Next> {
+        let order = match self.start.take() {
+            Some(start) => start,
+            None => match self.collect(finished)? {
+                None => return Ok(Next::Steps(Vec::new())),
+                Some(results) if results.iter().all(StepResult::is_passed) => Order::Results(results),
+                Some(_) => return Ok(Next::Verdict(Verdict { ok: false, claim: "every step passes".into() })),
+            },
+        };
+        match self.script.ask(&order)? {
+            Reply::Steps(requests) => {
+                self.awaited = requests.iter().map(|request| request.id.clone()).collect();
+                Ok(Next::Steps(requests))
+            }
+            Reply::Verdict(verdict) => Ok(Next::Verdict(verdict)),
+            other => Err(evaluator::unexpected(other)),
+        }
+    }
+
+    fn checks(&self) -> Arc<dyn DriverChecks> {
+        self.script.clone()
+    }
+}
+
+impl Drop for ScriptDriver {
+    fn drop(&mut self) {
+        if let Some(evaluator) = self.script.evaluator.lock().take() {
+            evaluator.release();
+        }
+    }
+}
+
+impl Script {
+    fn ask(&self, order: &Order) -> Result<Reply> {
+        let mut evaluator = self.evaluator.lock();
+        evaluator.as_mut().ok_or_else(|| Error::conflict("the script is no longer running"))?.ask(&self.name, order)
+    }
+}
+
+impl DriverChecks for Script {
+    fn check(&self, key: u32, candidate: &Candidate) -> Result<Vec<CheckItem>> {
+        if candidate.handoff.is_some_and(too_deep) {
+            let note = format!("it is more than {} levels deep", limits::NESTING);
+            return Ok(vec![CheckItem::new("the handoff", false, note)]);
+        }
+        let (handoff, changes) = (candidate.handoff.cloned(), candidate.changes.to_vec());
+        match self.ask(&Order::Check { step: candidate.step.to_owned(), key, handoff, changes })? {
+            Reply::Items(items) => Ok(items),
+            Reply::Plan(text) => plan_check::check(text, &self.roster),
+            other => Err(evaluator::unexpected(other)),
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! The daemon's handle on an evaluator: a child process under limits, so that no script can take the daemon down.
+//!
+//! Starting one costs more than a short run does. So one is kept for a few seconds after use, and what evaluators have
+//! said about a text is remembered.
+
+use std::{
+    collections::HashMap,
+    io::{self, Read},
+    sync::LazyLock,
+    thread,
+    time::{Duration, Instant},
+};
+
+use nix::sys::signal::Signal;
+use parking_lot::{Condvar, Mutex};
+use sha2::{Digest, Sha256};
+
+use super::{
+    interpreter::{self, Allowance},
+    wire::{Link, Order, Reply},
+};
+use crate::{
+    config::{Context, Env, Error, Result, limits},
+    process::{self, Piped, Spec, Status},
+};
+
+/// The first argument that makes `afd` an evaluator.
+pub const ARGUMENT: &str = "evaluate";
+/// Starlark parses and compiles by recursion. The stack counts toward the memory limit.
+const STACK_BYTES: usize = 128 << 20;
+const SPARE_LIFE: Duration = Duration::from_secs(3);
+const REMEMBERED: usize = 256;
+
+/// With the time at which it is to go. A thread waits for that time exactly while `watched` is set.
+struct Spare {
+    evaluator: Option<(Evaluator, Instant)>,
+    watched: bool,
+}
+
+static SPARE: Mutex<Spare> = Mutex::new(Spare { evaluator: None, watched: false });
+
+pub struct Evaluator {
+    link: Link,
+    /// `None` for one on a thread.
+    process: Option<Piped>,
+    is_broken: bool,
+    /// It was the spare and has not answered since, so it may have been killed while it was idle.
+    is_unproven: bool,
+}
+
+impl Evaluator {
+    pub fn take() -> Result<Self> {
+        let spare = SPARE.lock().evaluator.take();
+        spare.map_or_else(Self::launch, |(evaluator, _)| Ok(Self { is_unproven: true, ..evaluator }))
+    }
+
+    fn launch() -> Result<Self> {
+        let (link, process) = if cfg!(test) {
+            // The running program is the test harness.
+            let ((their_input, output), (input, their_output)) =
+                io::pipe().and_then(|a| Ok((a, io::pipe()?))).cannot("make a pipe")?;
+            let allowance = Allowance { cpu: Duration::from_secs(2), heap: 64 << 20, owns_process: false };
+            serve_on_thread(Link::new(their_input, their_output), allowance)?;
+            (Link::new(input, output), None)
+        } else {
+            let spec = Spec::new([process::own_program()?, ARGUMENT.into()], "/", Env::new());
+            let (process, output, input) = process::spawn_piped(&spec).cannot("start a script's evaluator")?;
+            (Link::new(input, output), Some(process))
+        };
+        Ok(Self { link, process, is_broken: false, is_unproven: false })
+    }
+
+    /// `script` is its name in messages.
+    pub fn ask(&mut self, script: &str, order: &Order) -> Result<Reply> {
+        let mut reply = self.link.send(order).and_then(|()| self.link.reply());
+        while let Ok(Reply::Printed(text)) = &reply {
+            tracing::info!("{script} printed {text:?}");
+            reply = self.link.reply();
+        }
+        let is_unproven = std::mem::take(&mut self.is_unproven);
+        reply.or_else(|cause| {
+            self.is_broken = true;
+            match self.last_words(cause) {
+                Ok(problem) => Err(Error::invalid(format!("{script} {problem}"))),
+                Err(_) if is_unproven => {
+                    *self = Self::launch()?;
+                    self.ask(script, order)
+                }
+                Err(problem) => Err(Error::system(format!("the evaluator of {script} {problem}"))),
+            }
+        })
+    }
+
+    /// What the script did to end its evaluator, or else what happened to the evaluator.
+    fn last_words(&mut self, cause: io::Error) -> Result<String, String> {
+        if cause.kind() == io::ErrorKind::InvalidData {
+            return Ok(format!("cannot go on: {cause}"));
+        }
+        let Some(mut process) = self.process.take() else { return Err(format!("is gone: {cause}")) };
+        let mut words = Vec::new();
+        let _ = (&mut process.stderr).take(4096).read_to_end(&mut words);
+        let words = String::from_utf8_lossy(&words).to_lowercase();
+        let status = process.wait().map_err(|error| error.message)?;
+        if status == Status::Signal(Signal::SIGXCPU as i32) {
+            Ok(format!("computed for more than {} s without asking for a step", limits::SCRIPT_CPU_SECONDS))
+        } else if words.contains("overflowed its stack") {
+            Ok("overflowed the stack: an expression or a value in it is nested too deeply".to_owned())
+        } else if ["memory", "capacity overflow", "too large"].iter().any(|sign| words.contains(sign)) {
+            Ok(format!("needs more than {} MiB of memory", limits::SCRIPT_MEMORY_BYTES >> 20))
+        } else {
+            Err(format!("{status} {}", words.trim()).trim_end().to_owned())
+        }
+    }
+
+    /// Ends its script, and keeps it as the spare unless there is one.
+    pub fn release(mut self) {
+        if self.is_broken || self.link.send(&Order::Stop).is_err() {
+            return;
+        }
+        let mut spare = SPARE.lock();
+        if spare.evaluator.is_none() {
+            spare.watched = spare.watched || thread::Builder::new().name("spare".into()).spawn(retire_spare).is_ok();
+            spare.evaluator = spare.watched.then(|| (self, Instant::now() + SPARE_LIFE));
+        }
+    }
+}
+
+fn retire_spare() {
+    let (mut spare, timer) = (SPARE.lock(), Condvar::new());
+    while let Some(until) = spare.evaluator.as_ref().map(|(_, until)| *until).filter(|until| *until > Instant::now()) {
+        timer.wait_until(&mut spare, until);
+    }
+    spare.watched = false;
+    let retired = spare.evaluator.take();
+    drop((spare, retired));
+}
+
+/// Asks a question whose answer follows from the order alone.
+pub fn consult(script: &str, order: &Order) -> Result<Reply> {
+    static ANSWERS: LazyLock<Mutex<HashMap<[u8; 32], Reply>>> = LazyLock::new(Mutex::default);
+    let key = Sha256::digest(serde_json::to_vec(order).cannot(format_args!("read {script}"))?).into();
+    if let Some(reply) = ANSWERS.lock().get(&key) {
+        return Ok(reply.clone());
+    }
+    let mut evaluator = Evaluator::take()?;
+    let reply = evaluator.ask(script, order)?;
+    evaluator.release();
+    let mut answers = ANSWERS.lock();
+    if answers.len() >= REMEMBERED {
+        answers.clear();
+    }
+    answers.insert(key, reply.clone());
+    Ok(reply)
+}
+
+/// The error in a reply that is not the one expected.
+pub fn unexpected(reply: Reply) -> Error {
+    match reply {
+        Reply::Fault(fault) => fault.into(),
+        _ => Error::system("a script's evaluator answered out of turn"),
+    }
+}
+
+fn serve_on_thread(link: Link, allowance: Allowance) -> Result<thread::JoinHandle<io::Result<()>>> {
+    let thread = thread::Builder::new().name("script".into()).stack_size(STACK_BYTES);
+    thread.spawn(move || interpreter::serve(link, allowance)).cannot("start a thread")
+}
+
+/// The whole of `afd evaluate`.
+pub fn evaluator_main() -> ! {
+    use std::{fs::File, os::fd::AsFd};
+    let serve = || {
+        process::confine_self(limits::SCRIPT_MEMORY_BYTES as u64)?;
+        // Rust's stdout would cut a message into lines and buffers.
+        let output = File::from(io::stdout().as_fd().try_clone_to_owned().cannot("open stdout")?);
+        let cpu = Duration::from_secs(limits::SCRIPT_CPU_SECONDS);
+        // Well under the hard limit, since a heap grows by doubling: this one can name the line.
+        let allowance = Allowance { cpu, heap: limits::SCRIPT_MEMORY_BYTES / 4, owns_process: true };
+        Ok::<_, Error>(serve_on_thread(Link::new(io::stdin(), output), allowance)?.join().is_ok())
+    };
+    let ended_well = serve().inspect_err(|error| eprintln!("{error}")).unwrap_or(false);
+    std::process::exit(i32::from(!ended_well))
+}
