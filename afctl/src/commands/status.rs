@@ -1,0 +1,24 @@
+//! `afctl status`
+
+use crate::{
+    Context,
+    args::RunArg,
+    error::{Exit, Result},
+    human, json,
+};
+
+/// Show where a run stands now, with its steps
+///
+/// It exits as `wait` does, and with 0 for a run that is still going.
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    run: RunArg,
+}
+
+pub fn run(cx: &Context, args: Args) -> Result<Exit> {
+    let (run, steps) = cx.daemon.get(&args.run.run)?;
+    cx.ui.show(&json::receipt(&run, &steps), || human::run::overview(&run, &steps))?;
+    cx.ui.note(&human::run::next_steps(&run));
+    Ok(Exit::of(&run))
+}

@@ -1,0 +1,188 @@
+//! A run: its state, its particulars, and what a person can do about it.
+
+use af_proto::{Question, Run, Step};
+
+use super::{
+    step, table,
+    text::{self, block, bold, cyan, dim, green, line, red, yellow},
+    units,
+};
+
+/// Each lane's name in the API and for people, the most pressing first.
+pub const LANES: [(&str, &str); 6] = [
+    ("needs_you", "Needs you"),
+    ("review", "Review"),
+    ("running", "Running"),
+    ("stalled", "Stalled"),
+    ("queued", "Queued"),
+    ("finished", "Finished"),
+];
+
+pub fn state(state: &str) -> String {
+    match state {
+        "done" | "review" | "accepted" => green(state),
+        "failed" | "killed" | "rejected" | "damaged" => red(state),
+        "running" => cyan(state),
+        "queued" => dim(state),
+        _ => yellow(state),
+    }
+}
+
+pub fn cost(run: &Run) -> String {
+    let cost = units::cost(run.usage);
+    if run.cost_partial && cost.starts_with('$') { format!("at least {cost}") } else { cost }
+}
+
+pub fn elapsed(run: &Run) -> String {
+    units::elapsed(run.started_ms, run.ended_ms.or(run.at_rest.then_some(run.updated_ms)))
+}
+
+/// The verdict or the failure, or what the run waits for and until when.
+pub fn reason(run: &Run) -> String {
+    let until = run.resumes_ms.map(|ms| format!(" (until {})", units::moment(ms))).unwrap_or_default();
+    block(run.reason.trim_end()) + &until
+}
+
+/// What matters most about a run now, in a line.
+fn gist(run: &Run) -> String {
+    match &run.question {
+        Some(question) => line(&question.text),
+        None if run.state == "running" && !run.why.is_empty() => line(&run.why),
+        None => line(&reason(run)),
+    }
+}
+
+/// A line for each run.
+fn rows(runs: &[&Run]) -> Vec<Vec<String>> {
+    let row = |run: &&Run| {
+        let about = units::joined([&text::fit(&line(&run.title), 40), &dim(&text::fit(&gist(run), 200))]);
+        let age = dim(&units::ago(run.created_ms));
+        vec![line(&run.id), state(&run.state), line(&run.workflow), age, cost(run), about]
+    };
+    runs.iter().map(row).collect()
+}
+
+/// Runs in columns that line up across the groups, each group under its heading.
+pub fn groups(groups: &[(String, Vec<&Run>)]) -> String {
+    let table = table::table(&["", "", "", ">", ">", ""], groups.iter().flat_map(|(_, runs)| rows(runs)));
+    let mut lines = table.split_inclusive('\n');
+    let shown = groups
+        .iter()
+        .map(|(heading, runs)| format!("{heading}\n{}", lines.by_ref().take(runs.len()).collect::<String>()));
+    shown.collect::<Vec<_>>().join("\n")
+}
+
+pub fn question(question: &Question) -> String {
+    let mut lines =
+        format!("{}\n{}", yellow(&format!("{} asks:", question.step)), text::indent(&block(&question.text), "  "));
+    for (index, choice) in question.choices.iter().enumerate() {
+        lines += &format!("  {} {}\n", dim(&format!("{}.", index + 1)), line(choice));
+    }
+    lines
+}
+
+pub fn heading(run: &Run) -> String {
+    format!("{} {}  {}", bold(&run.workflow), line(&run.id), dim(&text::fit(&line(&run.title), 60))).trim_end().into()
+}
+
+/// Where a run stands, with its time and cost, and its question if it has one.
+pub fn outcome(run: &Run) -> String {
+    let facts = dim(&units::joined([&elapsed(run), &cost(run)]));
+    let reason = if run.question.is_some() { String::new() } else { reason(run) };
+    let (first, rest) = reason.split_once('\n').unwrap_or((&reason, ""));
+    let separator = if first.is_empty() { "" } else { ": " };
+    let asked = run.question.as_ref().map(question).unwrap_or_default();
+    let head = format!("{}{separator}{first}  {facts}", state(&run.state));
+    format!("{}\n{}{asked}", head.trim_end(), text::indent(rest, "  "))
+}
+
+pub fn overview(run: &Run, steps: &[Step]) -> String {
+    let sections = [format!("{}\n{}", heading(run), particulars(run)), step::list(steps), outcome(run)];
+    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+pub fn particulars(run: &Run) -> String {
+    let optional = |value: &Option<String>| line(value.as_deref().unwrap_or_default());
+    let fields = table::fields([
+        ("workspace", line(&run.workspace)),
+        ("branch", optional(&run.branch)),
+        ("worktree", optional(&run.worktree)),
+        ("parent", optional(&run.parent)),
+        ("forked from", optional(&run.forked_from)),
+        ("round", if run.round > 1 { run.round.to_string() } else { String::new() }),
+        ("record", line(&run.dir)),
+    ]);
+    fields + &warnings(&run.warnings)
+}
+
+pub fn warnings(warnings: &[String]) -> String {
+    warnings.iter().map(|warning| format!("{} {}\n", yellow("warning:"), block(warning))).collect()
+}
+
+/// The commands that move a run on from where it is.
+pub fn next_steps(run: &Run) -> String {
+    let step = text::quoted(&run.step);
+    let next: &[(&str, &str, &str)] = match (run.state.as_str(), run.waits_for.as_str()) {
+        ("review", _) => &[
+            ("review", "", "see the change and the evidence"),
+            ("accept", "", "approve it; this merges nothing"),
+            ("revise", "\"FEEDBACK\"", "send it back"),
+        ],
+        ("needs_you", "question") => &[("answer", "\"TEXT\"", "answer, and the run goes on")],
+        ("needs_you", "login") => return suggest([("afctl resume --all".into(), "once you have logged in")]),
+        ("needs_you", "children") => return suggest([("afctl list".into(), "a child run waits for you")]),
+        ("needs_you", "budget") => &[("resume", "--budget-usd N", "raise the cap; or --budget-tokens, --budget-time")],
+        ("needs_you", _) => &[("resume", "", "once the cause is mended")],
+        ("interrupted", _) => &[("resume", "", "run the step that was cut off again")],
+        ("failed", _) if !run.step.is_empty() => {
+            &[("inspect", &step, "see what the step did"), ("resume", "", "try again from where it stopped")]
+        }
+        ("failed" | "killed", _) => &[("resume", "", "go on from where it stopped")],
+        ("damaged", _) => &[("verify", "", "see where the record is damaged")],
+        _ if run.at_rest => &[],
+        _ => &[("wait", "", "follow it"), ("kill", "", "stop it")],
+    };
+    suggest(next.iter().map(|(verb, rest, why)| (format!("afctl {verb} {} {rest}", run.id), *why)))
+}
+
+/// Commands to type next, each with its purpose.
+pub fn suggest<'a>(commands: impl IntoIterator<Item = (String, &'a str)>) -> String {
+    let rows: Vec<_> = commands.into_iter().map(|(command, why)| vec![line(command.trim_end()), dim(why)]).collect();
+    if rows.is_empty() {
+        return String::new();
+    }
+    format!("\n{}\n{}", bold("Next"), text::indent(&table::columns(&[], rows), "  "))
+}
+
+#[cfg(test)]
+mod tests {
+    use af_proto::Usage;
+
+    use super::*;
+
+    fn run(state: &str) -> Run {
+        Run { id: "ID".into(), state: state.into(), at_rest: true, ..Run::default() }
+    }
+
+    #[test]
+    fn an_outcome_has_the_verdict_time_and_cost() {
+        let passed = Run {
+            reason: "the test suite passes".into(),
+            started_ms: Some(0.0),
+            ended_ms: Some(125_000.0),
+            usage: Some(Usage { cost_usd: Some(0.42), ..Usage::default() }),
+            cost_partial: true,
+            ..run("review")
+        };
+        assert_eq!(block(&outcome(&passed)), "review: the test suite passes  2m05s · at least $0.42\n");
+    }
+
+    #[test]
+    fn a_waiting_run_shows_its_question_and_how_to_answer() {
+        let question = Question { step: "ask".into(), text: "Ship?".into(), choices: vec!["yes".into()], plan: None };
+        let waiting = Run { question: Some(question), waits_for: "question".into(), ..run("needs_you") };
+        assert_eq!(block(&outcome(&waiting)), "needs_you\nask asks:\n  Ship?\n  1. yes\n");
+        assert!(next_steps(&waiting).contains("afctl answer ID \"TEXT\""));
+        assert_eq!(next_steps(&run("accepted")), "");
+    }
+}
