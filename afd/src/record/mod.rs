@@ -1,6 +1,7 @@
 //! The run bundle, its events and their fold into state.
 
 mod result;
+mod session;
 mod status;
 mod usage;
 mod workflow;
@@ -8,6 +9,7 @@ mod workflow;
 pub use result::{
     Change, ChangeKind, CheckItem, CheckReport, ChildResult, Failure, FailureKind, Outcome, StepResult, Violation,
 };
+pub use session::Session;
 pub use status::{Lane, Status, Wait};
 pub use usage::Usage;
 pub use workflow::{Heading, StepKind, Workflow, WorkflowKind};

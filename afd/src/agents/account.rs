@@ -1,0 +1,114 @@
+//! Whose account an agent uses, who pays, and where its CLI keeps its state.
+
+use std::{
+    fs::{DirBuilder, OpenOptions},
+    io::{self, Write},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    path::{Path, PathBuf},
+};
+
+use serde_json::Value;
+
+use super::files;
+use crate::config::{Adapter, Agent, Billing, Context, Env, Result};
+
+/// The providers at which signing in to pi means a flat-rate plan. At others, such as OpenRouter, it is still metered.
+const PI_PLANS: &[&str] =
+    &["openai", "openai-codex", "github-copilot", "google-ai-ultra", "kimi-coding", "meta", "xai"];
+
+/// What a rate limit or a lost login holds. Agents with the same account wait together.
+pub fn account(agent: &Agent) -> String {
+    match (agent.adapter, agent.billing) {
+        (Adapter::ClaudeCode, Some(Billing::Api)) => "Claude API key".into(),
+        (Adapter::ClaudeCode, _) => "Claude subscription".into(),
+        (Adapter::Codex, _) => "Codex".into(),
+        (Adapter::Pi, _) => named_provider(agent).map_or_else(|| "pi".into(), |provider| format!("pi ({provider})")),
+        (Adapter::Command, _) => {
+            // The arguments tell one `sh` or `python` from another, but may be long or secret.
+            let program = agent.command.first().and_then(|program| program.rsplit('/').next()).unwrap_or_default();
+            format!("command {program} ({:08x})", crc32fast::hash(agent.command.join("\0").as_bytes()))
+        }
+    }
+}
+
+/// Whether the agent's turns are metered. What cannot be shown to be a flat-rate login counts as metered.
+pub fn billing(agent: &Agent, env: &Env) -> Billing {
+    agent.billing.unwrap_or_else(|| {
+        let setting = |name: &str| state_folder(agent.adapter, env).map(|folder| files::settings(&folder.join(name)));
+        let json = |name| setting(name).and_then(|text| serde_json::from_str(&text).ok()).unwrap_or(Value::Null);
+        let flat_rate = match agent.adapter {
+            Adapter::ClaudeCode => true,
+            Adapter::Codex => {
+                let login = json("auth.json");
+                let other_provider = setting("config.toml").is_some_and(|config| config.contains("model_provider"));
+                let has_key = is_set(env, "CODEX_API_KEY") || login["OPENAI_API_KEY"].is_string();
+                login["tokens"].is_object() && !has_key && !other_provider
+            }
+            Adapter::Pi => {
+                let settings = json("settings.json");
+                let default = settings["defaultProvider"].as_str().filter(|_| agent.model.is_none());
+                let plan = named_provider(agent).or(default).filter(|provider| PI_PLANS.contains(provider));
+                plan.is_some_and(|provider| json("auth.json")[provider]["type"] == "oauth")
+            }
+            Adapter::Command => false,
+        };
+        if flat_rate { Billing::Subscription } else { Billing::Api }
+    })
+}
+
+/// What a sandbox must let the agent's CLI write. They are created if need be, as a sandbox can only allow what exists.
+pub fn state_paths(agent: &Agent, env: &Env) -> Result<Vec<PathBuf>> {
+    let Some(folder) = state_folder(agent.adapter, env) else { return Ok(Vec::new()) };
+    DirBuilder::new().recursive(true).mode(0o700).create(&folder).cannot_at("create", &folder)?;
+    if agent.adapter != Adapter::ClaudeCode || is_set(env, "CLAUDE_CONFIG_DIR") {
+        return Ok(vec![folder]);
+    }
+    let file = folder.with_file_name(".claude.json");
+    match OpenOptions::new().write(true).create_new(true).mode(0o600).open(&file) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+        opened => opened.and_then(|mut new| new.write_all(b"{}\n")).cannot_at("create", &file)?,
+    }
+    Ok(vec![folder, file])
+}
+
+pub(super) fn state_folder(adapter: Adapter, env: &Env) -> Option<PathBuf> {
+    let (variable, in_home) = match adapter {
+        Adapter::ClaudeCode => ("CLAUDE_CONFIG_DIR", ".claude"),
+        Adapter::Codex => ("CODEX_HOME", ".codex"),
+        Adapter::Pi => ("PI_CODING_AGENT_DIR", ".pi/agent"),
+        Adapter::Command => return None,
+    };
+    let folder = |name: &str| env.get(name).map(Path::new).filter(|path| path.is_absolute());
+    folder(variable).map(Path::to_owned).or_else(|| Some(folder("HOME")?.join(in_home)))
+}
+
+/// What a person does to make the account usable again.
+pub(super) fn login_mend(agent: &Agent, env: &Env) -> String {
+    match (agent.adapter, agent.billing) {
+        (Adapter::ClaudeCode, Some(Billing::Api)) => "export a valid ANTHROPIC_API_KEY".into(),
+        (Adapter::ClaudeCode, _) => {
+            let login = if is_set(env, "CLAUDE_CODE_OAUTH_TOKEN") {
+                "run `claude setup-token` and export the new CLAUDE_CODE_OAUTH_TOKEN"
+            } else {
+                "run `claude auth login`"
+            };
+            format!("{login}; or, to pay by the token with ANTHROPIC_API_KEY, set `billing: api` in the config")
+        }
+        (Adapter::Codex, _) if is_set(env, "CODEX_API_KEY") => {
+            "export a valid CODEX_API_KEY, or unset it and run `codex login`".into()
+        }
+        (Adapter::Codex, _) => "run `codex login`".into(),
+        (Adapter::Pi, _) => {
+            format!("run `pi auth login {}`, or export its API key", named_provider(agent).unwrap_or("PROVIDER"))
+        }
+        (Adapter::Command, _) => format!("log in again to the program that plays agent `{}`", agent.name),
+    }
+}
+
+fn named_provider(agent: &Agent) -> Option<&str> {
+    Some(agent.model.as_ref()?.split_once('/')?.0)
+}
+
+fn is_set(env: &Env, name: &str) -> bool {
+    env.get(name).is_some_and(|value| !value.is_empty())
+}
