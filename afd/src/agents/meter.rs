@@ -17,7 +17,9 @@ pub fn tokens(value: &Value, fields: [&str; 4]) -> Usage {
 
 /// A CLI that has no price for a model reports zero, so zero is unknown.
 pub fn dollars(value: &Value) -> Option<Usd> {
-    value.as_f64().filter(|&amount| amount > 0.0 && amount <= MOST_DOLLARS).map(Usd)
+    // Adding rounds off the binary noise in the CLI's own arithmetic.
+    let amount = Usd::default() + Usd(value.as_f64()?);
+    (amount.0 > 0.0 && amount.0 <= MOST_DOLLARS).then_some(amount)
 }
 
 /// The part of `total` that is not in `counted`.

@@ -242,7 +242,9 @@ pub(super) fn exited(name: &str, exit: Status, stderr: &str) -> String {
 /// The stream has no ending. A CLI that got going was cut off; one that did not has said why on stderr.
 fn unfinished(how: &str, spoke: bool, exit: Status) -> Ending {
     let cause = match Cause::of(how) {
-        Cause::Other if spoke || !matches!(exit, Status::Code(_)) => Cause::Transient,
+        // What it had logged by then is not why it ended.
+        _ if !matches!(exit, Status::Code(_)) => Cause::Transient,
+        Cause::Other if spoke => Cause::Transient,
         cause => cause,
     };
     Ending::caused(cause, &format!("no answer: {how}"))

@@ -134,6 +134,13 @@ pub(super) fn program(agent: &Agent) -> Result<Vec<String>> {
     Ok(vec![name.to_owned()])
 }
 
+/// A line for the persona, where distrusting a repository keeps the CLI from reading this file by itself.
+/// The text is not copied in: the file may be a link to something that the agent itself cannot read.
+pub(super) fn pointer_to_agents_md(folder: &Path) -> Option<String> {
+    let file = folder.join("AGENTS.md");
+    file.is_file().then(|| format!("\n\nThe project's instructions are in {}. Read them first.", file.display()))
+}
+
 fn refuse_bare(agent: &Agent, argv: &[String]) -> Result<()> {
     let is_bare = |word: &str| word == "--bare" || word.starts_with("--bare=");
     // Inside a shell string the flag may be another program's, as in `git init --bare`.

@@ -3,7 +3,7 @@
 use serde_json::{Map, json};
 
 use crate::{
-    agents::{Launch, Turn, files},
+    agents::{Launch, Turn, files, turn::pointer_to_agents_md},
     config::{Billing, Error, Result},
 };
 
@@ -142,10 +142,7 @@ fn instructions(turn: &Turn, launch: &mut Launch) -> Result<()> {
         launch.set("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1");
         for folder in turn.project_folders() {
             launch.args(["--add-dir".to_owned(), files::argument(folder)?]);
-            let agents_md = folder.join("AGENTS.md");
-            if agents_md.is_file() && !folder.join("CLAUDE.md").exists() {
-                appended += &format!("\n\nThe project's instructions are in {}. Read them first.", agents_md.display());
-            }
+            appended.extend(pointer_to_agents_md(folder).filter(|_| !folder.join("CLAUDE.md").exists()));
         }
     }
     if let Some(system) = turn.system_prompt() {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    agents::{Launch, Turn, files},
+    agents::{Launch, Turn, files, turn::pointer_to_agents_md},
     config::{Billing, Error, Result},
 };
 
@@ -18,13 +18,16 @@ pub fn build(turn: &Turn, launch: &mut Launch) -> Result<()> {
     // Without `-C`, a resumed thread works in the folder where it began.
     launch.args(["exec", "--json", "--skip-git-repo-check", "-C", &files::argument(turn.cwd)?]);
     access(turn, launch)?;
-    trust(turn, launch)?;
+    let mut instructions = agent.persona.clone();
+    if trust(turn, launch)? && turn.reads_context_files() {
+        instructions.extend(turn.project_folders().filter_map(pointer_to_agents_md));
+    }
     launch.option("-m", agent.model.as_ref());
     if let Some(effort) = &agent.effort {
         configure(launch, "model_reasoning_effort", &quoted(if effort == "off" { "none" } else { effort }));
     }
-    if !agent.persona.is_empty() {
-        configure(launch, "developer_instructions", &quoted(&agent.persona));
+    if !instructions.is_empty() {
+        configure(launch, "developer_instructions", &quoted(&instructions));
     }
     if let Some(system) = turn.system_prompt() {
         configure(launch, "model_instructions_file", &quoted(&files::write(turn, "system.md", system.as_bytes())?));
@@ -35,6 +38,8 @@ pub fn build(turn: &Turn, launch: &mut Launch) -> Result<()> {
     if agent.billing == Some(Billing::Subscription) {
         launch.env.remove("CODEX_API_KEY");
     }
+    // Its SQLite would try /var/tmp. Where a sandbox refuses that, the turn works but can never be resumed.
+    launch.set("SQLITE_TMPDIR", &files::argument(turn.folder)?);
     // Most flags are accepted only before `resume`.
     launch.args(&agent.args);
     launch.option("resume", turn.resumes());
@@ -44,6 +49,8 @@ pub fn build(turn: &Turn, launch: &mut Launch) -> Result<()> {
 
 fn access(turn: &Turn, launch: &mut Launch) -> Result<()> {
     configure(launch, "approval_policy", &quoted("never"));
+    // A subagent is a thread of its own, which we do not follow, so its tokens could escape every budget.
+    configure(launch, "agents.enabled", "false");
     let sandbox = match turn.agent.tools.as_deref() {
         Some([]) => {
             launch.args(["--disable", "shell_tool", "--disable", "view_image"]);
@@ -63,13 +70,17 @@ fn access(turn: &Turn, launch: &mut Launch) -> Result<()> {
     Ok(())
 }
 
-/// Says so for this process only: `--trust` would be saved, and trust that was saved earlier must not apply.
-fn trust(turn: &Turn, launch: &mut Launch) -> Result<()> {
+/// Sets trust for this process only: `--trust` would be saved, and trust that was saved earlier must not apply.
+/// Returns whether the repository was marked untrusted, which also stops Codex from reading AGENTS.md.
+fn trust(turn: &Turn, launch: &mut Launch) -> Result<bool> {
+    if !turn.project_folders().any(|folder| folder.join(".codex").exists()) {
+        return Ok(false);
+    }
     let level = quoted(if turn.trusts_repository() { "trusted" } else { "untrusted" });
     let entry = |folder| Ok(format!("{}={{trust_level={level}}}", quoted(&files::argument(folder)?)));
     let entries = turn.project_folders().map(entry).collect::<Result<Vec<_>>>()?;
     configure(launch, "projects", &format!("{{{}}}", entries.join(",")));
-    Ok(())
+    Ok(!turn.trusts_repository())
 }
 
 fn configure(launch: &mut Launch, key: &str, toml: &str) {

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     agents::{Launch, Turn, files},
-    config::{Result, limits},
+    config::{Error, Result, limits},
 };
 
 pub const CONVERSATION: &str = "pi.jsonl";
@@ -30,7 +30,7 @@ pub fn build(turn: &Turn, launch: &mut Launch) -> Result<()> {
         launch.args(["--no-context-files"]);
     }
     launch.option("--model", agent.model.as_ref());
-    launch.option("--thinking", agent.effort.as_ref());
+    launch.option("--thinking", agent.effort.as_deref().map(thinking).transpose()?);
     launch.option("--system-prompt", turn.system_prompt());
     if !agent.persona.is_empty() {
         launch.args(["--append-system-prompt", &files::write(turn, "persona.md", agent.persona.as_bytes())?]);
@@ -42,6 +42,15 @@ pub fn build(turn: &Turn, launch: &mut Launch) -> Result<()> {
     }
     launch.args(&agent.args);
     Ok(())
+}
+
+/// pi would only warn of a level that it does not know.
+fn thinking(level: &str) -> Result<&str> {
+    const LEVELS: [&str; 7] = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
+    let unknown = || {
+        Error::invalid(format!("pi has no thinking level `{level}`")).hint(format!("use one of {}", LEVELS.join(", ")))
+    };
+    LEVELS.contains(&level).then_some(level).ok_or_else(unknown)
 }
 
 /// Agents may name tools as Claude does.

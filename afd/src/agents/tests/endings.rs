@@ -46,6 +46,12 @@ fn an_answer_survives_a_stop_but_not_a_failing_exit() {
 }
 
 #[test]
+fn the_log_of_a_stopped_cli_does_not_hold_its_account() {
+    let (exit, stderr) = (Status::Stopped, "MCP server `db`: 401 Unauthorized".into());
+    assert_eq!(class(&Recording { exit, stderr, ..Recording::load("codex/sigterm-in-tool") }.play().1), "transient");
+}
+
+#[test]
 fn a_session_is_resumed_only_once_the_model_has_been_prompted() {
     for (name, created) in [
         ("claude/sigkill-in-stream", false),

@@ -114,6 +114,7 @@ fn what_a_cli_would_mishandle_is_refused() {
         (Adapter::Pi, plain(), " \n", "empty"),
         (Adapter::Command, plain(), "Go.", "no command"),
         (Adapter::ClaudeCode, Agent { effort: Some("hgih".into()), ..plain() }, "Go.", "no effort `hgih`"),
+        (Adapter::Pi, Agent { effort: Some("hgih".into()), ..plain() }, "Go.", "no thinking level `hgih`"),
         (Adapter::Codex, plain(), &long, "1,048,576"),
         (Adapter::Codex, Agent { persona: long.clone(), ..plain() }, "Go.", "128 KiB"),
         (Adapter::Codex, Agent { tools: Some(words("read")), ..plain() }, "Go.", "cannot be limited"),

@@ -111,9 +111,11 @@ fn usage_adds_up_over_a_session() {
         let recordings: Vec<_> = turns.split(' ').map(|name| Recording::load(&format!("{cli}/{name}"))).collect();
         let mut scene = recordings[0].scene();
         let events: Vec<_> = recordings.iter().flat_map(|recording| scene.play(recording).0).collect();
-        let mut sum = Usage { cost: cost.map(|_| Usd(0.0)), ..Usage::default() };
-        sum += used(&events);
-        assert_eq!(sum, Usage { input, output, cache_read, cache_write: 0, cost: cost.map(Usd) }, "{cli} {turns}");
+        assert_eq!(
+            used(&events),
+            Usage { input, output, cache_read, cache_write: 0, cost: cost.map(Usd) },
+            "{cli} {turns}"
+        );
         assert_eq!(scene.session.turns as usize, recordings.len());
     }
 }
