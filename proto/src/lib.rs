@@ -1,6 +1,7 @@
 //! The contract between `afd` and its clients: the gRPC service, and where to find it.
 
 pub mod places;
+pub mod receipt;
 
 tonic::include_proto!("agentflows.v1");
 
@@ -14,3 +15,6 @@ pub const VERSION_KEY: &str = "af-version";
 
 /// The largest message that either side accepts.
 pub const MESSAGE_BYTES: usize = 256 << 20;
+
+/// The largest input of a run.
+pub const INPUT_BYTES: usize = 16 << 20;

@@ -4,7 +4,7 @@ const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
 /// A run's input, and an answer or feedback.
-pub const INPUT_BYTES: usize = 16 * MIB;
+pub const INPUT_BYTES: usize = af_proto::INPUT_BYTES;
 /// A request file: the input with room for JSON's escapes.
 pub const REQUEST_BYTES: usize = 2 * INPUT_BYTES;
 /// `config.yaml`, the `env` file and a persona.

@@ -75,6 +75,10 @@ pub enum Wait {
     Login {
         account: String,
     },
+    /// Another run has found this account's login lost, and is the one that asks for a person.
+    Account {
+        account: String,
+    },
     Budget {
         /// When a daily budget starts afresh.
         until: Option<Timestamp>,
@@ -101,7 +105,7 @@ impl Wait {
             Self::Children { wants_person: true } => Status::NeedsYou,
             Self::Children { wants_person: false } => Status::Running,
             Self::Quota { .. } => Status::RateLimited,
-            Self::Disk => Status::Queued,
+            Self::Disk | Self::Account { .. } => Status::Queued,
             Self::Unsafe => Status::Interrupted,
         }
     }
@@ -109,7 +113,7 @@ impl Wait {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Question => "question",
-            Self::Login { .. } => "login",
+            Self::Login { .. } | Self::Account { .. } => "login",
             Self::Budget { .. } => "budget",
             Self::Quota { .. } => "quota",
             Self::Children { .. } => "children",

@@ -40,3 +40,16 @@ impl AddAssign for Usage {
         };
     }
 }
+
+impl Usage {
+    /// What was added to `earlier` to come to this.
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            input: self.input.saturating_sub(earlier.input),
+            output: self.output.saturating_sub(earlier.output),
+            cache_read: self.cache_read.saturating_sub(earlier.cache_read),
+            cache_write: self.cache_write.saturating_sub(earlier.cache_write),
+            cost: self.cost.map(|cost| cost - earlier.cost.unwrap_or_default()),
+        }
+    }
+}

@@ -1,34 +1,46 @@
 //! The one step primitive: replay, attempts, corrections, budgets and checks.
+//!
+//! A driver describes a step as a [`Request`]. [`replay`] answers it from the trace if it has run before, and
+//! [`execute`] otherwise runs it on its run's [`Stage`]. A step keeps nothing in memory between calls: where it stands
+//! is read from the record, so going on after a crash, a question or a rate limit is the same as going on after a
+//! rejected attempt.
 
+mod actions;
+mod agent;
+mod artifact;
+mod attempt;
+mod boundary;
+mod budget;
+mod checks;
+mod command;
+mod execute;
+mod handoff;
+mod judge;
+mod locks;
+mod output;
+mod prompt;
+pub mod replay;
 mod request;
+mod stage;
+mod turn;
 mod why;
 
-use std::path::Path;
-
+pub use actions::commit;
+pub use boundary::{SharedTree, recover};
+pub use budget::{Allowance, Cap, Spender};
+pub use checks::{Candidate, DriverChecks, NoChecks};
+pub use execute::execute;
+pub use handoff::last_object;
 pub use request::{
-    Action, AgentCall, AgentRef, Check, ChildRun, ChildWorkflow, Command, Isolated, Judge, Program, Question, Request,
-    Retry,
+    Action, AgentCall, AgentRef, Check, ChildRun, ChildWorkflow, Command, Isolated, Judge, Program, Request, Retry,
 };
-use serde_json::Value;
+pub use stage::{ChildAsk, Hold, Host, Parking, Progress, Stage};
 pub use why::why_problem;
 
-use crate::{
-    config::Result,
-    record::{Change, CheckItem},
-};
+pub use crate::record::Question;
 
-/// What an attempt produced, as a check sees it.
-pub struct Candidate<'a> {
-    pub step: &'a str,
-    pub handoff: Option<&'a Value>,
-    /// What the step has changed so far.
-    pub changes: &'a [Change],
-    /// The file that holds the reply or the output.
-    pub artifact: &'a Path,
-}
+/// The step that runs a workspace's `setup` command.
+pub const SETUP_STEP: &str = "_setup";
 
-/// Runs the checks that a driver defines. Steps that run side by side call it from their own threads.
-pub trait DriverChecks: Send + Sync {
-    /// An error means that the check itself is broken, which fails the step with no correction.
-    fn check(&self, key: u32, candidate: &Candidate) -> Result<Vec<CheckItem>>;
-}
+/// Stands for a step where the bundle keeps what undoing invalidated steps took out of the tree.
+pub const DRIFT: &str = "_drift";

@@ -1,13 +1,13 @@
 //! What a driver asks for. A step's digest is taken over this, so it must hold nothing that differs between replays.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
     config::{Agent, Budget, Env},
-    record::{Failure, FailureKind, Heading, StepKind, Workflow},
+    record::{Failure, FailureKind, Heading, Question, StepKind, Workflow, clip},
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -54,6 +54,21 @@ impl Request {
             env: Env::new(),
             unsandboxed: false,
         }
+    }
+
+    /// The command, the question or the child's workflow, for people.
+    pub fn detail(&self) -> String {
+        let detail = match &self.action {
+            Action::Command(command) => command.program.to_string(),
+            Action::Question(question) => question.text.clone(),
+            Action::Commit { message } => message.clone(),
+            Action::Child(ChildRun { workflow: ChildWorkflow::Named(name), .. }) => name.clone(),
+            Action::Child(ChildRun { workflow: ChildWorkflow::Inline(workflow), .. }) => workflow.name.clone(),
+            Action::Capture { range } => range.clone().unwrap_or_default(),
+            Action::Adopt { step } => step.clone(),
+            Action::Agent(_) | Action::Skip { .. } | Action::Fail { .. } => String::new(),
+        };
+        clip(&detail, 2000)
     }
 
     pub fn heading(&self) -> Heading {
@@ -107,6 +122,17 @@ pub enum Program {
     /// For `bash -c`.
     Shell(String),
     Argv(Vec<String>),
+}
+
+impl fmt::Display for Program {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Shell(script) => out.write_str(script),
+            Self::Argv(argv) => {
+                out.write_str(&shlex::try_join(argv.iter().map(String::as_str)).unwrap_or_else(|_| argv.join(" ")))
+            }
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -179,15 +205,6 @@ pub struct Isolated {
     pub system: Option<String>,
     /// Read the project's instruction files.
     pub context_files: bool,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Question {
-    pub text: String,
-    pub choices: Vec<String>,
-    /// A `steps.yaml` to show beside it.
-    pub plan: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

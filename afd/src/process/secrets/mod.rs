@@ -46,6 +46,14 @@ impl Secrets {
         }
     }
 
+    /// Overwrites each secret where it stands, for bytes that are read by offset.
+    pub fn blot(&self, bytes: &mut [u8]) {
+        let found = self.0.iter().flat_map(|patterns| patterns.finder.find_overlapping_iter(&*bytes));
+        for range in found.map(|found| found.range()).collect::<Vec<_>>() {
+            bytes[range].fill(b'*');
+        }
+    }
+
     pub fn masker(&self) -> Masker {
         Masker { secrets: self.clone(), held: Vec::new(), covered: 0, in_escape: false }
     }

@@ -1,0 +1,105 @@
+//! An attempt at a command step.
+
+use std::{fs, time::Duration};
+
+use super::{
+    Command, Program, artifact,
+    attempt::{Attempt, Role, Tried},
+    budget,
+    output::Capture,
+};
+use crate::{
+    config::{Context, Result},
+    process::{Spec, Status},
+    record::{AttemptOutcome, Failure, FailureKind, StepResult, clip_end, files},
+};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// How much of a failed command's output goes into its failure text.
+pub const FAILURE_OUTPUT_BYTES: usize = 2000;
+
+/// What to start for one of the step's commands: its own, or a check's.
+pub fn spec(attempt: &Attempt, program: &Program, timeout: Option<u64>) -> Result<Spec> {
+    let (stage, request) = (attempt.stage, attempt.request);
+    let argv = match program {
+        Program::Shell(script) => vec!["bash".into(), "-c".into(), script.clone()],
+        Program::Argv(argv) => argv.clone(),
+    };
+    let mut env = stage.env.clone();
+    env.extend(request.env.clone());
+    let mut spec = stage.spec(&request.id, argv, stage.cwd(request), env);
+    spec.timeout = Some(timeout.map_or(DEFAULT_TIMEOUT, Duration::from_secs));
+    if !request.unsandboxed {
+        spec.sandbox = stage.sandbox(None, &spec.cwd)?;
+    }
+    Ok(spec)
+}
+
+pub fn attempt(attempt: &mut Attempt, command: &Command) -> Result<Tried> {
+    let (stage, request, id) = (attempt.stage, attempt.request, attempt.id());
+    let time_left = match budget::for_command(stage)? {
+        Ok(time_left) => time_left,
+        Err(parking) => return Ok(Tried::Parked(AttemptOutcome::OverBudget, parking)),
+    };
+    let mut spec = spec(attempt, &command.program, request.timeout)?;
+    spec.stdin = command.stdin.clone().unwrap_or_default().into_bytes();
+    let limit = spec.timeout.unwrap_or_default();
+    let over_time = time_left.filter(|(left, _)| *left < limit);
+    spec.timeout = over_time.as_ref().map(|(left, _)| *left).or(spec.timeout);
+
+    let bundle = &stage.recorder.bundle;
+    let (artifact, stderr) = (attempt.artifact(), artifact::stderr_file(bundle, id));
+    let stdout =
+        if command.writes_artifact { bundle.artifacts().join(format!(".{id}.stdout")) } else { artifact.clone() };
+    let mut capture = Capture::new(stage, id, stdout, Some(stderr.clone()));
+    let start = attempt.start(spec.sandbox.protection().as_str());
+    let ran = attempt.run(Role::Main(start), request.writes.iter().cloned().collect(), &spec, &mut capture)?;
+    let status = ran.as_ref().ok().map(|exit| exit.status);
+
+    let mut result = StepResult { exit_code: status.and_then(Status::code), ..StepResult::passed() };
+    let failed = status.is_some_and(|status| !status.success());
+    let printed = if failed { artifact::read_bounded(&capture.stdout.path)?.0 } else { String::new() };
+    if capture.stderr.as_ref().is_some_and(|stderr| stderr.exists()) {
+        result.stderr = artifact::read_bounded(&stderr)?.0;
+    }
+    if attempt.has_begun() {
+        settle_artifact(attempt, command, &capture, result.exit_code.is_some())?;
+    }
+    let output = clip_end(&format!("{printed}{}", result.stderr), FAILURE_OUTPUT_BYTES);
+    let hint = failed.then(|| spec.sandbox.hint(&format!("{printed}{}", result.stderr))).flatten();
+    if let Some(hint) = &hint {
+        stage.note(id, hint.clone(), true)?;
+    }
+    let failure = match (ran.map(|exit| exit.status), over_time) {
+        (Err(tried), _) => return Ok(tried),
+        (Ok(Status::Cancelled), _) => return Ok(Tried::Stopped),
+        (Ok(Status::TimedOut), Some((_, parking))) => return Ok(Tried::Parked(AttemptOutcome::OverBudget, parking)),
+        (Ok(Status::TimedOut), None) => {
+            Failure::new(FailureKind::CommandTimeout, format!("the command timed out after {} s", limit.as_secs()))
+        }
+        (Ok(Status::Code(_) | Status::Signal(_)), _) if !(failed && command.check) => return Ok(Tried::Made(result)),
+        (Ok(status), _) => {
+            let kind = if status.code().is_some() { FailureKind::CommandExit } else { FailureKind::Internal };
+            let parts = [format!("the command {status}"), output.trim().to_owned(), hint.unwrap_or_default()];
+            Failure::new(kind, parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n"))
+        }
+    };
+    Ok(Tried::Rejected(failure, result))
+}
+
+/// Leaves the artifact where it belongs, and no stdout beside it.
+fn settle_artifact(attempt: &Attempt, command: &Command, capture: &Capture, exited: bool) -> Result<()> {
+    let (artifact, stdout) = (attempt.artifact(), &capture.stdout);
+    if !command.writes_artifact {
+        return if stdout.exists() { Ok(()) } else { files::create(&artifact).map(drop) };
+    }
+    let stands = !exited || fs::symlink_metadata(&artifact).is_ok_and(|own| own.is_file() && own.len() > 0);
+    if !stands && !capture.blank {
+        return fs::rename(&stdout.path, &artifact).cannot_at("write", &artifact);
+    }
+    if !stands {
+        files::create(&artifact)?;
+    }
+    if stdout.exists() { files::remove(&stdout.path) } else { Ok(()) }
+}

@@ -1,0 +1,187 @@
+//! From a request to what its bundle will hold. Whatever can be refused is refused here, before anything starts.
+
+use std::path::Path;
+
+use super::{Supervisor, request::RunRequest};
+use crate::{
+    config::{Budget, Budgets, Config, Error, Isolation, Result, Usd, Workspace, limits},
+    drivers::{self, Outline},
+    record::{Frozen, Origin, Settings, Workflow, WorkflowKind, clip},
+    tree::Repository,
+};
+
+pub struct Prepared {
+    pub frozen: Frozen,
+    pub origin: Origin,
+}
+
+impl Supervisor {
+    pub(super) fn prepare(&self, request: &RunRequest, config: &Config) -> Result<Prepared> {
+        let cwd = request.cwd.as_deref();
+        if let Some(cwd) = cwd.filter(|cwd| !cwd.is_absolute() || !cwd.is_dir()) {
+            return Err(Error::invalid(format!(
+                "`cwd` must be the absolute path of a folder, and {} is not",
+                cwd.display()
+            )));
+        }
+        let workflow = match &request.team {
+            Some(team) => drivers::team::workflow(&team.members, team.turns, team.budget_usd.map(Usd))?,
+            None => drivers::find(&self.places, request.workflow.trim(), cwd.unwrap_or(&self.places.config_dir))?,
+        };
+        let after = request.after.as_deref().map(|name| self.find(name)).transpose()?;
+        let named = request.workspace.as_ref().or(after.as_ref().and_then(|after| after.origin.workspace.as_ref()));
+        let (outline, workspace) = outline_in(&workflow, config, named.map(|name| name.trim()), cwd)?;
+        check(&workflow, &outline, workspace.as_ref(), request.strict)?;
+        if request.batch.is_none() {
+            check_input(&workflow, &outline, request.input.as_deref())?;
+        }
+        let settings = settings(config, workspace, &workflow, &outline)?;
+
+        let mut budget = request.budget;
+        // A team or a batch stops itself at its own cap, and the run's must leave room for the work under way then.
+        let own_cap = request
+            .team
+            .as_ref()
+            .and_then(|team| team.budget_usd)
+            .or(request.batch.as_ref().and_then(|it| it.max_cost));
+        budget = budget.or(Budget { usd: own_cap.map(|cap| Usd(cap) + Budgets::METERED_RUN_USD), ..Budget::default() });
+        let workflow = match &request.batch {
+            Some(batch) => {
+                drivers::batch::workflow(workflow, &cwd.unwrap_or(Path::new("/")).join(&batch.corpus), batch)?
+            }
+            None => workflow,
+        };
+        let mut prepared = Prepared::new(request, workflow, settings)?;
+        prepared.origin.budget = budget;
+        prepared.origin.after = after.map(|after| after.origin.id);
+        if let Some(workspace) = &prepared.frozen.settings.workspace {
+            let base = repository(workspace)?.resolve_base(request.base.as_deref().or(workspace.base.as_deref()))?;
+            (prepared.origin.base, prepared.origin.base_branch) = (Some(base.sha), base.branch);
+        }
+        let has_worktree = prepared.origin.base.is_some() && prepared.origin.in_place.is_none();
+        if request.base.is_some() && (!has_worktree || request.after.is_some()) {
+            return Err(Error::invalid("a base is for a run that gets its own worktree, and does not go with `after`"));
+        }
+        Ok(prepared)
+    }
+}
+
+impl Prepared {
+    pub fn new(request: &RunRequest, workflow: Workflow, settings: Settings) -> Result<Self> {
+        let input = request.input.as_deref().map(input_text).unwrap_or_default();
+        let first_line = input.lines().map(str::trim).find(|line| !line.is_empty());
+        let workspace = settings.workspace.as_ref();
+        let in_place =
+            workspace.filter(|it| it.isolation == Isolation::InPlace && workflow.kind != WorkflowKind::Batch);
+        let origin = Origin {
+            workflow: workflow.name.clone(),
+            kind: workflow.kind,
+            title: first_line.unwrap_or_default().to_owned(),
+            workspace: workspace.map(|workspace| workspace.name.clone()),
+            in_place: in_place.map(repository).transpose()?.map(|repository| repository.top),
+            cwd: request.cwd.clone(),
+            key: request.key.clone(),
+            args: request.args.clone(),
+            model: request.model.clone(),
+            no_cache: request.no_cache,
+            not_before: request.at,
+            schedule: request.schedule.clone(),
+            ..Origin::default()
+        };
+        Ok(Self { frozen: Frozen { workflow, settings, input: request.input.clone(), revision: 1 }, origin })
+    }
+
+    /// Cuts the title only once it is masked, so that no part of a secret is left in it.
+    pub fn shorten_title(&mut self, mask: &crate::record::Mask) {
+        mask(&mut self.origin.title);
+        self.origin.title = clip(&self.origin.title, 200);
+    }
+}
+
+/// An input as a workflow reads it: by its byte order mark, or else as UTF-8.
+pub fn input_text(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
+pub fn repository(workspace: &Workspace) -> Result<Repository> {
+    Repository::discover(&workspace.path).ok_or_else(|| {
+        Error::invalid(format!("workspace `{}` is not in a git repository", workspace.name))
+            .hint("run `git init` there")
+    })
+}
+
+/// The workspace that `workflow` would run in, and its outline held to that workspace's roster.
+pub fn outline_in(
+    workflow: &Workflow,
+    config: &Config,
+    named: Option<&str>,
+    cwd: Option<&Path>,
+) -> Result<(Outline, Option<Workspace>)> {
+    let everyone: Vec<String> = config.agents().map(|agent| agent.name.clone()).collect();
+    let outline = drivers::outline(workflow, &everyone)?;
+    let workspace = match (named, cwd) {
+        (Some(name), _) => Some(config.workspace(name, cwd)?),
+        (None, Some(cwd)) if outline.needs_workspace || workflow.kind == WorkflowKind::Team => {
+            config.workspace_containing(cwd)?
+        }
+        (None, _) => None,
+    };
+    match workspace.as_ref().and_then(|workspace| workspace.agents.as_ref()) {
+        Some(roster) => Ok((drivers::outline(workflow, roster)?, workspace)),
+        None => Ok((outline, workspace)),
+    }
+}
+
+pub fn refuse_errors(workflow: &Workflow, outline: &Outline, strict: bool) -> Result<()> {
+    let fatal: Vec<_> = outline.diagnostics.iter().filter(|it| strict || it.is_error()).cloned().collect();
+    if fatal.is_empty() {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("workflow `{}` is not valid", workflow.name)).with_diagnostics(fatal))
+}
+
+pub fn check(workflow: &Workflow, outline: &Outline, workspace: Option<&Workspace>, strict: bool) -> Result<()> {
+    refuse_errors(workflow, outline, strict)?;
+    let name = &workflow.name;
+    match workspace {
+        None if outline.needs_workspace => Err(Error::invalid(format!("workflow `{name}` needs a workspace"))
+            .hint("run it inside a git repository, or name one with `-w`")),
+        Some(workspace) if outline.needs_test && workspace.test.is_none() => Err(Error::invalid(format!(
+            "workflow `{name}` runs the tests, and workspace `{}` has no `test` command",
+            workspace.name
+        ))
+        .hint("set `test:` for it in config.yaml, or run `afctl init --test COMMAND` in the repository")),
+        _ => Ok(()),
+    }
+}
+
+pub fn check_input(workflow: &Workflow, outline: &Outline, input: Option<&[u8]>) -> Result<()> {
+    match input {
+        Some(input) => check_size("the input", input.len()),
+        None if outline.needs_input => Err(Error::invalid(format!("workflow `{}` needs an input", workflow.name))
+            .hint("give it after the workflow's name, or with `--input-file`")),
+        None => Ok(()),
+    }
+}
+
+pub fn check_size(what: &str, bytes: usize) -> Result<()> {
+    if bytes <= limits::INPUT_BYTES {
+        return Ok(());
+    }
+    let limit = bytesize::ByteSize(limits::INPUT_BYTES as u64);
+    Err(Error::invalid(format!("{what} is larger than {limit}")).hint("put it in a file, and give the file's path"))
+}
+
+/// A graph names all its agents. A script may pick any of the roster as it goes, and so may its children.
+pub fn settings(
+    config: &Config,
+    workspace: Option<Workspace>,
+    workflow: &Workflow,
+    outline: &Outline,
+) -> Result<Settings> {
+    outline.agents.iter().try_for_each(|name| config.agent(name).map(drop))?;
+    let roster = workspace.as_ref().map_or_else(|| config.agents().collect(), |workspace| config.roster(workspace));
+    let used =
+        roster.into_iter().filter(|it| workflow.kind != WorkflowKind::Graph || outline.agents.contains(&it.name));
+    Ok(Settings { agents: used.map(|agent| (agent.name.clone(), agent.clone())).collect(), workspace })
+}

@@ -1,0 +1,194 @@
+//! What a person looks at before deciding: the change, and the evidence for it.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    path::Path,
+};
+
+use af_proto as proto;
+
+use super::{Supervisor, stint, view};
+use crate::{
+    config::{Error, Result, suggest},
+    record::{Event, Lane, RunState, StepKind, StepState, StepStatus},
+    step::{DRIFT, SETUP_STEP},
+    tree::{self, Diff, Tracker},
+};
+
+/// A reply of the diff's stream is sent once it is about this large.
+const DIFF_BATCH_BYTES: usize = 1 << 20;
+
+impl Supervisor {
+    /// Reads the run's tree, at any time and without disturbing it. `None` if it has none.
+    pub(super) fn inspect(&self, run: &RunState) -> Result<Option<Tracker>> {
+        let bundle = self.bundle(run.id());
+        let Some(checkout) = stint::checkout(run)? else { return Ok(None) };
+        let workspace = bundle.frozen()?.settings.workspace.unwrap_or_default();
+        Tracker::inspect(&checkout, &workspace, &bundle.tree_store(), &self.env_of(run.id())).map(Some)
+    }
+
+    pub(super) fn current_tree(&self, run: &RunState) -> Result<Option<String>> {
+        self.inspect(run)?.map_or(Ok(None), |mut tracker| tracker.current_tree())
+    }
+
+    pub fn review(&self, name: &str) -> Result<proto::ReviewReply> {
+        let run = self.find(name)?;
+        let steps = self.mirror.read_now(|db| db.steps(run.id(), 0))?;
+        let mut reply = proto::ReviewReply {
+            run: Some(self.view(&run)),
+            steps: steps.iter().map(|step| view::step(step, run.status)).collect(),
+            base_branch: run.origin.base_branch.clone(),
+            warnings: run.warnings.clone(),
+            ..Default::default()
+        };
+        let (Some(mut tracker), Some(checkout)) = (self.inspect(&run)?, stint::checkout(&run)?) else {
+            return Ok(reply);
+        };
+        reply.files = run_diff(&mut tracker, &run, &steps)?.files()?.into_iter().map(file_diff).collect();
+        reply.commits =
+            tracker.commits()?.into_iter().map(|it| proto::Commit { sha: it.sha, subject: it.subject }).collect();
+        reply.merge_command = checkout.merge_command().filter(|_| !reply.commits.is_empty());
+        if let Some(now) = tracker.current_tree()? {
+            let is_stale =
+                |then: &Option<String>| then.as_deref().is_some_and(|then| tree::tree_of(then) != tree::tree_of(&now));
+            reply.stale_steps =
+                evidence(&steps).filter(|step| is_stale(&step.tree_after)).map(|step| step.id().into()).collect();
+            reply.stale_acceptance = is_stale(&run.accepted_tree);
+        }
+        let sandboxed =
+            |step: &StepState| step.attempts.iter().all(|it| !matches!(&*it.start.protection, "off" | "unavailable"));
+        if !steps.iter().all(sandboxed) {
+            reply.warnings.extend(
+                tracker.shared_changes().iter().map(|path| {
+                    format!("{path} changed while an unsandboxed step was at work; all worktrees share it")
+                }),
+            );
+        }
+        reply.overlaps = self.overlaps(&run, &checkout.repo.subfolder, &reply.files)?;
+        Ok(reply)
+    }
+
+    /// Goes by what the other runs' steps recorded, which spares opening each one's tree.
+    fn overlaps(&self, run: &RunState, subfolder: &Path, files: &[proto::FileDiff]) -> Result<Vec<proto::Overlap>> {
+        let own: HashSet<&str> = files.iter().map(|file| file.path.as_str()).collect();
+        self.mirror.read_now(|db| {
+            let mut overlaps = Vec::new();
+            for other in db.runs_in(&[Lane::Review])? {
+                if other.id() == run.id() || other.origin.workspace != run.origin.workspace {
+                    continue;
+                }
+                let steps = db.steps(other.id(), 0)?.into_iter().filter(|step| step.id() != SETUP_STEP);
+                let changed =
+                    steps.flat_map(|step| step.changes).map(|change| subfolder.join(change.path).display().to_string());
+                let paths: BTreeSet<String> = changed.filter(|path| own.contains(path.as_str())).collect();
+                if !paths.is_empty() {
+                    overlaps.push(proto::Overlap { run: other.origin.id, paths: paths.into_iter().collect() });
+                }
+            }
+            Ok(overlaps)
+        })
+    }
+
+    /// Hands `send` the diff in batches, until it returns false.
+    pub fn diff(&self, request: &proto::DiffRequest, mut send: impl FnMut(proto::DiffReply) -> bool) -> Result<()> {
+        let run = self.find(&request.run)?;
+        let no_tree = || Error::conflict(format!("run {} has no work tree, so it has no diff", run.id()));
+        let mut tracker = self.inspect(&run)?.ok_or_else(no_tree)?;
+        let steps = self.mirror.read_now(|db| db.steps(run.id(), 0))?;
+        let diff = match &request.step {
+            None => run_diff(&mut tracker, &run, &steps)?,
+            Some(id) => match find_step(&run, &steps, id)? {
+                StepState { tree_before: Some(before), tree_after: Some(after), .. } => {
+                    tracker.diff_between(before, after)?
+                }
+                StepState { open: true, .. } => {
+                    return Err(Error::conflict(format!("step `{id}` has not finished"))
+                        .hint("without `--step`, the diff shows the work so far"));
+                }
+                _ => return Ok(()),
+            },
+        };
+        let secrets = self.secrets(&self.env_of(run.id()));
+        let (mut reply, mut bytes) = (proto::DiffReply::default(), 0);
+        for (file, mut patch) in diff.patches(&request.paths, !request.stat)? {
+            secrets.blot(&mut patch);
+            bytes += patch.len() + 100;
+            reply.files.push(proto::FileDiff { patch, ..file_diff(file) });
+            if bytes >= DIFF_BATCH_BYTES {
+                bytes = 0;
+                if !send(std::mem::take(&mut reply)) {
+                    return Ok(());
+                }
+            }
+        }
+        send(reply);
+        Ok(())
+    }
+
+    /// Puts back what the boundary rolled back, or what forcing a changed workflow undid.
+    pub fn restore(&self, request: &proto::RestoreRequest) -> Result<proto::RestoreReply> {
+        let (_, reply) = self.amend(self.find(&request.run)?.id(), |recorder| {
+            let (state, bundle) = (recorder.state().clone(), &recorder.bundle);
+            let steps: Vec<StepState> = state.steps.values().cloned().collect();
+            let wanted =
+                request.step.as_deref().map(|id| find_step(&state.run, &steps, id).map(StepState::id)).transpose()?;
+            let folders =
+                wanted.map_or_else(|| steps.iter().map(StepState::id).chain([DRIFT]).collect(), |id| vec![id]);
+            let nothing = || Error::not_found(format!("nothing was rolled back in run {}", bundle.id()));
+            let saved = bundle.latest_saved(&folders).ok_or_else(nothing)?;
+            self.take_up_again(recorder, &state.run, None)?;
+
+            let checkout = stint::checkout(&state.run)?.ok_or_else(nothing)?;
+            let workspace = bundle.frozen()?.settings.workspace.unwrap_or_default();
+            let paths = Tracker::open(&checkout, &workspace, &bundle.tree_store(), &self.env_of(bundle.id()))?
+                .restore_saved(&saved)?;
+            let text =
+                format!("a person put back what had been rolled back: {}", crate::record::clip(&paths.join(", "), 500));
+            recorder.record(Event::Note { text, warning: true })?;
+            Ok(proto::RestoreReply { run: bundle.id().into(), folder: checkout.cwd.display().to_string(), paths })
+        })?;
+        Ok(reply)
+    }
+}
+
+/// In place, the checkout may also hold a person's work from before and after, so the diff spans only the run's steps.
+fn run_diff(tracker: &mut Tracker, run: &RunState, steps: &[StepState]) -> Result<Diff> {
+    let steps = steps.iter().filter(|step| step.id() != SETUP_STEP && !step.invalidated);
+    let first = steps.clone().filter(|step| step.tree_before.is_some()).min_by_key(|step| step.started);
+    let last = steps.filter(|step| step.tree_after.is_some()).max_by_key(|step| step.ended);
+    match (first.and_then(|step| step.tree_before.as_ref()), last.and_then(|step| step.tree_after.as_ref())) {
+        (Some(before), Some(after)) if run.origin.in_place.is_some() => tracker.diff_between(before, after),
+        _ => tracker.diff(),
+    }
+}
+
+/// The steps whose results a reviewer relies on: the latest run of each command, and of each review.
+fn evidence(steps: &[StepState]) -> impl Iterator<Item = &StepState> {
+    let judges = |step: &&StepState| {
+        let is_review = step.handoff.as_ref().is_some_and(|handoff| handoff.get("verdict").is_some());
+        let is_test = step.heading.kind == StepKind::Command && step.id() != SETUP_STEP;
+        step.status == StepStatus::Passed && (is_review || is_test)
+    };
+    let latest: HashMap<_, _> =
+        steps.iter().filter(judges).map(|step| (step.id().split('.').next(), step.position)).collect();
+    steps.iter().filter(move |step| latest.get(&step.id().split('.').next()) == Some(&step.position))
+}
+
+fn find_step<'a>(run: &RunState, steps: &'a [StepState], id: &str) -> Result<&'a StepState> {
+    steps.iter().find(|step| step.id() == id).ok_or_else(|| {
+        Error::not_found(format!("run {} has no step `{id}`", run.id()))
+            .hint(suggest::hint(id, steps.iter().map(StepState::id)))
+    })
+}
+
+fn file_diff(file: tree::FileDiff) -> proto::FileDiff {
+    proto::FileDiff {
+        path: file.path,
+        old_path: file.old_path,
+        status: file.status.name().into(),
+        added: file.added as u32,
+        removed: file.removed as u32,
+        binary: file.binary,
+        patch: Vec::new(),
+    }
+}
