@@ -5,6 +5,9 @@ use std::{fmt, ops::Range};
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::{Deserialize, Serialize};
 
+/// How far an excerpt reaches to each side of its place.
+const EXCERPT_BYTES: usize = 400;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
@@ -48,14 +51,20 @@ impl Diagnostic {
             Severity::Error => Level::ERROR,
             Severity::Advice => Level::WARNING.with_name("advice"),
         };
-        let excerpt = Snippet::source(&source[line_start..line_end])
+        // A generated file may be one huge line, and rendering all of it for each error would take seconds.
+        let from = source.floor_char_boundary(start.saturating_sub(EXCERPT_BYTES)).max(line_start);
+        let to = source.floor_char_boundary(start + EXCERPT_BYTES).min(line_end);
+        let excerpt = Snippet::source(&source[from..to])
             .path(file)
             .line_start(line)
-            .annotation(AnnotationKind::Primary.span(start - line_start..end - line_start));
+            .annotation(AnnotationKind::Primary.span(start - from..end.min(to) - from));
         let report = level.primary_title(&message).element(excerpt);
         let rendered = Renderer::plain().render(&[report.elements(hint.iter().map(|hint| Level::HELP.message(hint)))]);
 
-        let column = source[line_start..start].chars().count() + 1;
+        let column_after = |origin: usize| source[origin..start].chars().count() + 1;
+        let column = column_after(line_start);
+        let rendered =
+            rendered.replacen(&format!(":{line}:{}\n", column_after(from)), &format!(":{line}:{column}\n"), 1);
         Self { severity, file: file.to_owned(), line: line as u32, column: column as u32, message, hint, rendered }
     }
 
@@ -67,5 +76,19 @@ impl Diagnostic {
 impl fmt::Display for Diagnostic {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(&self.rendered)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_place_far_into_a_line_keeps_its_column() {
+        let source = format!("first\n{}wrong{}", "é".repeat(5000), "x".repeat(5000));
+        let at = source.find("wrong").unwrap();
+        let found = Diagnostic::new(Severity::Error, "f", &source, at..at + 5, "it is wrong", None);
+        assert_eq!((found.line, found.column), (2, 5001));
+        assert!(found.rendered.contains("f:2:5001\n") && found.rendered.contains("éwrongx"), "{found}");
     }
 }

@@ -9,18 +9,27 @@ use std::{
 use bytesize::ByteSize;
 use encoding_rs::{Encoding, UTF_8};
 
-use super::{Context, Error, Result};
+use super::{Context, Error, ErrorKind, Result};
 
 /// The text of the file, which must exist and hold at most `limit` bytes. Line endings stay as they are.
 pub fn read(path: &Path, limit: usize) -> Result<String> {
-    read_if_present(path, limit)?.ok_or_else(|| Error::not_found(format!("{} does not exist", path.display())))
+    decode(&read_bytes(path, limit)?, &path.display().to_string())
 }
 
 pub fn read_if_present(path: &Path, limit: usize) -> Result<Option<String>> {
-    let name = path.display().to_string();
+    match read(path, limit) {
+        Err(cause) if cause.kind == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+pub fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
+    let name = path.display();
     let unreadable = |cause: io::Error| Error::invalid(format!("cannot read {name}: {cause}"));
     let metadata = match fs::metadata(path) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+            return Err(Error::not_found(format!("{name} does not exist")));
+        }
         other => other.map_err(unreadable)?,
     };
     // Opening a pipe would wait for ever.
@@ -32,7 +41,7 @@ pub fn read_if_present(path: &Path, limit: usize) -> Result<Option<String>> {
     if bytes.len() > limit {
         return Err(Error::invalid(format!("{name} is larger than the limit of {}", ByteSize(limit as u64))));
     }
-    decode(&bytes, &name).map(Some)
+    Ok(bytes)
 }
 
 /// Decodes UTF-8, or UTF-16 that starts with a byte order mark. `name` is for the error.

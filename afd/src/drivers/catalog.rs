@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{built_in, script};
+use super::{built_in, graph, script};
 use crate::{
     config::{Error, Places, Result, suggest},
     record::{Workflow, WorkflowKind},
@@ -79,11 +79,7 @@ pub fn reload(workflow: &Workflow) -> Result<Workflow> {
 }
 
 fn load(path: &Path) -> Result<Workflow> {
-    if kind_of(path) == WorkflowKind::Script {
-        script::load(path)
-    } else {
-        Err(Error::invalid("there is no graph driver"))
-    }
+    if kind_of(path) == WorkflowKind::Script { script::load(path) } else { graph::load(path) }
 }
 
 fn kind_of(path: &Path) -> WorkflowKind {

@@ -21,6 +21,7 @@ use crate::{
 pub fn outline(workflow: &Workflow, roster: &[String]) -> Result<Outline> {
     match workflow.kind {
         WorkflowKind::Script => script::outline(workflow, roster),
+        WorkflowKind::Graph => graph::outline(workflow, roster),
         kind => Err(Error::invalid(format!("there is no {kind} driver"))),
     }
 }
@@ -29,6 +30,7 @@ pub fn outline(workflow: &Workflow, roster: &[String]) -> Result<Outline> {
 pub fn start(workflow: &Workflow, context: RunContext) -> Result<Box<dyn Driver>> {
     match workflow.kind {
         WorkflowKind::Script => script::start(workflow, context),
+        WorkflowKind::Graph => graph::start(workflow, context),
         kind => Err(Error::invalid(format!("there is no {kind} driver"))),
     }
 }

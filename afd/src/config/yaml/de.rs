@@ -143,6 +143,7 @@ impl<'a, 'r> Reader<'a, 'r> {
         match self.node.value {
             Value::Integer(_) => self.deserialize_any(visitor),
             Value::Float(number) if number.fract() == 0.0 => visitor.visit_i64(number as i64),
+            Value::Float(_) => Err(de::Error::custom("must be a whole number")),
             _ => Err(self.mismatch("a whole number")),
         }
     }

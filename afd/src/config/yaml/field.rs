@@ -29,6 +29,11 @@ impl<T> Field<T> {
         self.span.is_some()
     }
 
+    /// Where it is, if it is given.
+    pub fn place(&self) -> Option<Span> {
+        self.span
+    }
+
     pub fn span(&self) -> Span {
         self.span.unwrap_or_default()
     }
@@ -80,7 +85,7 @@ pub struct Entries<K, V>(Vec<(Field<K>, Field<V>)>);
 
 /// A value, or a list of them.
 #[derive(Debug, Clone, JsonSchema)]
-#[schemars(untagged, inline)]
+#[schemars(untagged, inline, description = "")]
 pub enum OneOrMany<T> {
     One(T),
     Many(Vec<Field<T>>),
@@ -88,7 +93,7 @@ pub enum OneOrMany<T> {
 
 /// A scalar, or a map that says more.
 #[derive(Debug, Clone, JsonSchema)]
-#[schemars(untagged, inline)]
+#[schemars(untagged, inline, description = "")]
 pub enum ShortOrLong<S, L> {
     Short(S),
     Long(L),
