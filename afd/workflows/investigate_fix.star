@@ -1,39 +1,20 @@
 """Find the cause of a fault, fix it, and repair the fix until the tests pass."""
 
-load("@builtin/lib/chain.star", "commit_work", "engineer_prompt", "last_step", "repair_prompt", "request", "rework_prompt", "run_tests")
+load("@builtin/lib/chain.star", "engineer_prompt", "last_step", "request", "rework_prompt", "test_and_fix")
 
 AGENTS = ["scout", "engineer"]
 
-REPAIRS = 2
-
 def workflow(run):
     earlier = last_step(run, agent = "engineer") if run.feedback else None
-    turns = [run.agent(
+    fix = run.agent(
         "fix",
         "engineer",
         why = "Act on the feedback" if earlier else "Remove the cause that the scout found",
         session = earlier,
         prompt = rework_prompt(run) if earlier else fix_prompt(run, investigate(run)),
         checks = [checks.changes_match],
-    )]
-
-    test = run_tests(run)
-    for _ in range(REPAIRS):
-        if test.ok:
-            break
-        turns.append(run.agent(
-            "repair",
-            "engineer",
-            why = "Mend what the suite found",
-            session = turns[-1],
-            prompt = repair_prompt(run, test),
-            checks = [checks.changes_match],
-        ))
-        test = run_tests(run)
-
-    if test.ok:
-        commit_work(run, turns)
-    return run.verdict(test.ok, "the test suite passes")
+    )
+    return test_and_fix(run, fix, "repair", tries = 2)
 
 def investigate(run):
     return run.agent(

@@ -1,39 +1,20 @@
 """Plan a change, build it, and fix it until the tests pass."""
 
-load("@builtin/lib/chain.star", "commit_work", "engineer_prompt", "last_step", "repair_prompt", "request", "rework_prompt", "run_tests")
+load("@builtin/lib/chain.star", "engineer_prompt", "last_step", "request", "rework_prompt", "test_and_fix")
 
 AGENTS = ["architect", "engineer"]
 
-FIXES = 2
-
 def workflow(run):
     earlier = last_step(run, agent = "engineer") if run.feedback else None
-    turns = [run.agent(
+    build = run.agent(
         "build",
         "engineer",
         why = "Act on the feedback" if earlier else "Turn the plan into working code",
         session = earlier,
         prompt = rework_prompt(run) if earlier else build_prompt(run, make_plan(run)),
         checks = [checks.changes_match],
-    )]
-
-    test = run_tests(run)
-    for _ in range(FIXES):
-        if test.ok:
-            break
-        turns.append(run.agent(
-            "fix",
-            "engineer",
-            why = "Repair what the suite found",
-            session = turns[-1],
-            prompt = repair_prompt(run, test),
-            checks = [checks.changes_match],
-        ))
-        test = run_tests(run)
-
-    if test.ok:
-        commit_work(run, turns)
-    return run.verdict(test.ok, "the test suite passes")
+    )
+    return test_and_fix(run, build, "fix", tries = 2)
 
 def make_plan(run):
     return run.agent(

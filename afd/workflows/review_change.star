@@ -1,7 +1,7 @@
 """Review the checkout's uncommitted change, or the range of commits that the input names."""
 
 load("@builtin/lib/chain.star", "last_step")
-load("@builtin/lib/review.star", "REVIEW_HANDOFF", "REVIEW_RULES", "capture_change", "show_change")
+load("@builtin/lib/review.star", "REVIEW_HANDOFF", "capture_change", "review_prompt")
 
 AGENTS = ["code-reviewer"]
 INPUT = False
@@ -17,7 +17,7 @@ def workflow(run):
         why = "Find what stands in the way of a merge",
         session = last_step(run, agent = "code-reviewer"),
         writes = [],
-        prompt = f"Review this change, and say whether it is safe to merge.\n\n{show_change(run, change)}\n\n## Your reply\n\n{REVIEW_RULES}",
+        prompt = review_prompt(run, change, "Review this change, and say whether it is safe to merge."),
         handoff = REVIEW_HANDOFF,
         checks = [checks.verdict_agrees],
     )

@@ -31,3 +31,7 @@ pub const TRACED_OUTPUT_BYTES: usize = 256 * KIB;
 pub const SCRIPT_MEMORY_BYTES: usize = 1024 * MIB;
 /// The processor time that a script may use between two steps.
 pub const SCRIPT_CPU_SECONDS: u64 = 10;
+/// All the items of a batch together.
+pub const CORPUS_BYTES: usize = 256 * MIB;
+/// The turns of a team, in one round.
+pub const TEAM_TURNS: u32 = 1000;

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{built_in, graph, script};
+use super::{batch, built_in, graph, script};
 use crate::{
     config::{Error, Places, Result, suggest},
     record::{Workflow, WorkflowKind},
@@ -74,6 +74,7 @@ pub fn reload(workflow: &Workflow) -> Result<Workflow> {
             load(source).map(|current| Workflow { name: workflow.name.clone(), ..current })
         }
         (None, WorkflowKind::Script) => built_in::workflow(&workflow.name).unwrap_or_else(|| Ok(workflow.clone())),
+        (_, WorkflowKind::Batch) => batch::reload(workflow),
         _ => Ok(workflow.clone()),
     }
 }

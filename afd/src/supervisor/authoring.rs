@@ -8,12 +8,13 @@ use std::{
 
 use af_proto::{self as proto, graph_request::Source};
 
-use super::{Supervisor, prepare, view};
+use super::{Supervisor, prepare, stint, view};
 use crate::{
     agents,
     config::{self, Adapter, Config, Context, Error, Result, init, values},
-    drivers::{self, Outline, graph},
+    drivers::{self, Outline, PastStep, graph, rehearsal},
     record::{Workflow, WorkflowKind},
+    step::SETUP_STEP,
 };
 
 impl Supervisor {
@@ -189,13 +190,56 @@ impl Supervisor {
         write_new(self.places.workflows().join(name).join("steps.yaml"), &plan)
     }
 
-    pub fn test_workflows(&self, _: &proto::TestWorkflowRequest) -> Result<proto::TestWorkflowReply> {
-        Err(Error::invalid("there is no rehearsal driver"))
+    pub fn test_workflows(&self, request: &proto::TestWorkflowRequest) -> Result<proto::TestWorkflowReply> {
+        let roster = self.everyone();
+        let mut workflows = Vec::new();
+        if request.workflow.is_empty() {
+            for listed in drivers::list(&self.places) {
+                workflows.extend(rehearsal::test(&self.places, &listed.workflow?, &roster)?);
+            }
+        } else {
+            let workflow = self.workflow(&request.workflow, request.shell.as_ref())?;
+            let untested = || Error::not_found(format!("`{}` has no test file beside it", workflow.name));
+            workflows.push(
+                rehearsal::test(&self.places, &workflow, &roster)?
+                    .ok_or_else(|| untested().hint("`afctl test --from RUN` writes one"))?,
+            );
+        }
+        Ok(proto::TestWorkflowReply {
+            ok: workflows.iter().flat_map(|tests| &tests.cases).all(|case| case.ok),
+            workflows,
+        })
     }
 
     /// Writes a test case from a run's first round.
-    pub fn record_test(&self, _: &str) -> Result<proto::FileReply> {
-        Err(Error::invalid("there is no rehearsal driver"))
+    pub fn record_test(&self, name: &str) -> Result<proto::FileReply> {
+        let run = self.find(name)?;
+        if !run.status.is_settled() {
+            return Err(Error::conflict(format!(
+                "run {} is {}, and a test needs one that has ended",
+                run.id(),
+                run.status
+            )));
+        }
+        let bundle = self.bundle(run.id());
+        let (frozen, mut passed) = (bundle.frozen()?, false);
+        let (state, _) = bundle.fold(|_, state| {
+            if state.run.round() == 1 && state.run.ended == Some(state.run.updated) {
+                passed = state.run.status.has_passed();
+            }
+            Ok(())
+        })?;
+        let mut steps = Vec::new();
+        for step in state.steps.values().filter(|step| step.round == 1 && step.id() != SETUP_STEP) {
+            steps.extend(bundle.result(step)?.map(|result| PastStep {
+                heading: step.heading.clone(),
+                round: 1,
+                result,
+            }));
+        }
+        let context = stint::context(&bundle, &state, &frozen, 1)?;
+        let path = rehearsal::record(&self.places, &frozen.workflow, &context, &steps, passed)?;
+        Ok(proto::FileReply { path: path.display().to_string() })
     }
 }
 

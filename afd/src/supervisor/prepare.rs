@@ -25,7 +25,7 @@ impl Supervisor {
             )));
         }
         let workflow = match &request.team {
-            Some(_) => return Err(Error::invalid("there is no team driver")),
+            Some(team) => drivers::team::workflow(&team.members, team.turns, team.budget_usd.map(Usd))?,
             None => drivers::find(&self.places, request.workflow.trim(), cwd.unwrap_or(&self.places.config_dir))?,
         };
         let after = request.after.as_deref().map(|name| self.find(name)).transpose()?;
@@ -46,7 +46,9 @@ impl Supervisor {
             .or(request.batch.as_ref().and_then(|it| it.max_cost));
         budget = budget.or(Budget { usd: own_cap.map(|cap| Usd(cap) + Budgets::METERED_RUN_USD), ..Budget::default() });
         let workflow = match &request.batch {
-            Some(_) => return Err(Error::invalid("there is no batch driver")),
+            Some(batch) => {
+                drivers::batch::workflow(workflow, &cwd.unwrap_or(Path::new("/")).join(&batch.corpus), batch)?
+            }
             None => workflow,
         };
         let mut prepared = Prepared::new(request, workflow, settings)?;

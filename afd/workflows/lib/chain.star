@@ -1,4 +1,4 @@
-"""The parts that plan_build and investigate_fix share: the engineer's turn, and testing until green."""
+"""The parts that the workflows which change code share: the engineer's prompts, and testing until green."""
 
 # How much of the end of each stream goes into a prompt. The agent can read all of stdout from its file.
 _OUTPUT_CHARS = 12000
@@ -35,26 +35,48 @@ def engineer_prompt(run, task):
 
 def rework_prompt(run):
     """For the engineer's session in a later round: the feedback, and the last test run if it was red."""
-    task = "Your change is still in the tree, but it is not accepted yet. Deal with all of this feedback, and keep the rest as it is."
-    task += "\n\n## Feedback\n\n" + run.feedback
+    task = f"""The change is in the tree, but it is not accepted yet. Deal with all of this feedback, and keep the \
+rest as it is.
+
+## Feedback
+
+{run.feedback}"""
     test = last_step(run, kind = "command")
     if test and not test.ok:
         task += "\n\n## The last test run\n\n" + failure_report(test)
     return engineer_prompt(run, task)
 
-def repair_prompt(run, test):
-    """For the engineer's session after a red test run."""
-    return engineer_prompt(run, f"""The test suite fails. {failure_report(test)}
+def test_and_fix(run, work, name, tries):
+    """Tests what the agent step `work` left. While the suite is red, up to `tries` times, that session gets its output
+    in a step called `name`. Commits if it ends green, and gives the verdict."""
+    turns = [work]
+    test = run_tests(run)
+    for _ in range(tries):
+        if test.ok:
+            break
+        turns.append(run.agent(
+            name,
+            work.agent,
+            why = "Mend what the suite found",
+            session = turns[-1],
+            checks = [checks.changes_match],
+            prompt = engineer_prompt(run, f"""The test suite fails. {failure_report(test)}
 
 Find the cause and fix it. Do not delete, skip or weaken a test to get it to pass. If the failure has nothing to do \
-with your change and you cannot mend it, report `failed` with the evidence.""")
+with your change and you cannot mend it, report `failed` with the evidence."""),
+        ))
+        test = run_tests(run)
+
+    if test.ok:
+        commit_work(run, turns)
+    return run.verdict(test.ok, "the test suite passes")
 
 def run_tests(run):
     """Runs the workspace's test command as the step `test`."""
     return run.command("test", run.workspace.test, why = "Let the suite judge the change", rerun = True)
 
 def commit_work(run, turns):
-    """Commits with the latest `commit_message` of these agent steps, or else the summary of the first."""
+    """Commits with the latest `commit_message` in these steps' handoffs, or else the summary of the first."""
     offered = [turn.handoff["commit_message"] for turn in turns if turn.handoff.get("commit_message")]
     message = offered[-1] if offered else turns[0].handoff["summary"]
     return run.commit("commit", why = "Leave one reviewable unit on the branch", message = message)

@@ -7,10 +7,10 @@ use parking_lot::Mutex;
 use super::{
     evaluator::{self, Evaluator},
     plan_check,
-    wire::{Order, Reply, too_deep},
+    wire::{Order, Reply},
 };
 use crate::{
-    config::{Error, Result, limits},
+    config::{Error, Result},
     drivers::{Driver, Finished, Next, RunContext, Verdict},
     record::{CheckItem, StepResult, Workflow},
     step::{Candidate, DriverChecks},
@@ -43,14 +43,7 @@ impl ScriptDriver {
 
     /// The results of the whole group, once the last of them is in.
     fn collect(&mut self, finished: Vec<Finished>) -> Result<Option<Vec<StepResult>>> {
-        for Finished { id, result } in finished {
-            let child_handoff = result.child.as_ref().and_then(|child| child.handoff.as_ref());
-            if result.handoff.iter().chain(child_handoff).any(too_deep) {
-                let levels = limits::NESTING;
-                return Err(Error::invalid(format!("the handoff of step `{id}` is more than {levels} levels deep")));
-            }
-            self.arrived.insert(id, result);
-        }
+        self.arrived.extend(finished.into_iter().map(|Finished { id, result }| (id, result)));
         if self.arrived.len() < self.awaited.len() {
             return Ok(None);
         }
@@ -68,7 +61,7 @@ impl Driver for ScriptDriver {
             None => match self.collect(finished)? {
                 None => return Ok(Next::Steps(Vec::new())),
                 Some(results) if results.iter().all(StepResult::is_passed) => Order::Results(results),
-                Some(_) => return Ok(Next::Verdict(Verdict { ok: false, claim: "every step passes".into() })),
+                Some(_) => return Ok(Next::Verdict(Verdict::failed_step())),
             },
         };
         match self.script.ask(&order)? {
@@ -103,10 +96,6 @@ impl Script {
 
 impl DriverChecks for Script {
     fn check(&self, key: u32, candidate: &Candidate) -> Result<Vec<CheckItem>> {
-        if candidate.handoff.is_some_and(too_deep) {
-            let note = format!("it is more than {} levels deep", limits::NESTING);
-            return Ok(vec![CheckItem::new("the handoff", false, note)]);
-        }
         let (handoff, changes) = (candidate.handoff.cloned(), candidate.changes.to_vec());
         match self.ask(&Order::Check { step: candidate.step.to_owned(), key, handoff, changes })? {
             Reply::Items(items) => Ok(items),

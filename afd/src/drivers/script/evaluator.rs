@@ -5,7 +5,9 @@
 
 use std::{
     collections::HashMap,
+    fs::File,
     io::{self, Read},
+    os::fd::AsFd,
     sync::LazyLock,
     thread,
     time::{Duration, Instant},
@@ -168,7 +170,6 @@ fn serve_on_thread(link: Link, allowance: Allowance) -> Result<thread::JoinHandl
 
 /// The whole of `afd evaluate`.
 pub fn evaluator_main() -> ! {
-    use std::{fs::File, os::fd::AsFd};
     let serve = || {
         process::confine_self(limits::SCRIPT_MEMORY_BYTES as u64)?;
         // Rust's stdout would cut a message into lines and buffers.

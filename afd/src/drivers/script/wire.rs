@@ -119,15 +119,3 @@ impl Link {
         }
     }
 }
-
-/// Whether `value` has more levels than may pass to or from a script.
-pub fn too_deep(value: &Value) -> bool {
-    fn deeper_than(value: &Value, levels: usize) -> bool {
-        match value {
-            Value::Array(items) => levels == 0 || items.iter().any(|item| deeper_than(item, levels - 1)),
-            Value::Object(fields) => levels == 0 || fields.values().any(|field| deeper_than(field, levels - 1)),
-            _ => false,
-        }
-    }
-    deeper_than(value, limits::NESTING)
-}

@@ -17,9 +17,9 @@ const NAME_BYTES: usize = 100;
 
 pub fn name_problem(name: &str) -> Option<String> {
     let fits = |c: char| c.is_alphanumeric() || "_-.".contains(c);
-    let sound = !name.is_empty() && name.len() <= NAME_BYTES && !name.starts_with(['.', '-']) && name.chars().all(fits);
+    let sound = name.len() <= NAME_BYTES && name.starts_with(char::is_alphanumeric) && name.chars().all(fits);
     (!sound).then(|| {
-        format!("{name:?} cannot name a step; use up to {NAME_BYTES} letters, digits and `_`, with `-` or `.` inside")
+        format!("{name:?} cannot name a step; use up to {NAME_BYTES} letters and digits, with `_`, `-` or `.` inside")
     })
 }
 

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, bail};
 use serde_json::{Map, Value as Json, json};
 use starlark::values::{UnpackValue, Value, dict::DictRef, list_or_tuple::UnpackListOrTuple};
 
-use crate::{config::limits, drivers::script::wire::too_deep};
+use crate::config::limits;
 
 /// `None` if the step asks for no handoff.
 pub fn fields(declared: Value) -> Result<Option<Map<String, Json>>> {
@@ -34,7 +34,7 @@ fn schema(kind: Value) -> Result<Json> {
         // A type prints as its name, so `str` and "str" are one case.
         return named(&kind.to_str());
     };
-    if too_deep(&schema) {
+    if is_deeper_than(&schema, limits::NESTING) {
         bail!("its schema is more than {} levels deep", limits::NESTING);
     }
     if DictRef::from_value(kind).is_some() {
@@ -46,6 +46,14 @@ fn schema(kind: Value) -> Result<Json> {
         }
     }
     Ok(schema)
+}
+
+fn is_deeper_than(value: &Json, levels: usize) -> bool {
+    match value {
+        Json::Array(items) => levels == 0 || items.iter().any(|item| is_deeper_than(item, levels - 1)),
+        Json::Object(fields) => levels == 0 || fields.values().any(|field| is_deeper_than(field, levels - 1)),
+        _ => false,
+    }
 }
 
 fn named(name: &str) -> Result<Json> {

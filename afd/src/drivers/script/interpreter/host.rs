@@ -28,10 +28,12 @@ use crate::{
     config::limits,
     drivers::{
         RunContext, Verdict,
+        ids::Ids,
         script::wire::{Fault, Link, Order, Reply},
     },
     record::{Heading, StepResult, Workflow},
     step::{Request, why_problem},
+    tree::escape_glob,
 };
 
 /// The field that holds the id in what `wait = False` gives.
@@ -78,8 +80,7 @@ pub struct Host {
 struct Steps {
     /// Of this round and the earlier ones.
     headings: HashMap<String, Heading>,
-    /// How often each name has been used.
-    counts: HashMap<String, u32>,
+    ids: Ids,
     /// Asked for, and not yet sent.
     group: Vec<Request>,
     /// The ids of the group before.
@@ -91,7 +92,7 @@ struct Steps {
 
 /// Calls `workflow(run)`. `None` if the daemon stopped it.
 pub fn run(workflow: &Workflow, context: RunContext, line: Rc<Line>) -> Option<Result<Verdict, Fault>> {
-    let mut steps = Steps::default();
+    let mut steps = Steps { ids: Ids::after(&context.previous), ..Steps::default() };
     for past in &context.previous {
         steps.headings.insert(past.heading.id.clone(), past.heading.clone());
         steps.changed.extend(values::changed_files(&past.result).into_iter().map(str::to_owned));
@@ -196,7 +197,7 @@ impl Host {
         }
         let changed = &self.steps.borrow().changed;
         let globs = arguments::strings("`writes`", given)?.into_iter();
-        Ok(Some(globs.map(|glob| if changed.contains(&glob) { globset::escape(&glob) } else { glob }).collect()))
+        Ok(Some(globs.map(|glob| if changed.contains(&glob) { escape_glob(&glob) } else { glob }).collect()))
     }
 
     /// Sends the steps asked for so far, and answers their checks until their results come.
@@ -238,19 +239,11 @@ fn checks_by_step<'v>(eval: &Evaluator<'v, '_, '_>) -> Result<Value<'v>> {
 }
 
 impl Steps {
-    /// `test`, then `test.2`, counting on from the earlier rounds.
     fn next_id(&mut self, name: &str) -> Result<String> {
         if self.headings.len() >= limits::STEPS_PER_RUN {
             bail!("a run has at most {} steps; hand parts of the work to child runs", limits::STEPS_PER_RUN);
         }
-        let count = self.counts.entry(name.to_owned()).or_default();
-        loop {
-            *count += 1;
-            let id = if *count == 1 { name.to_owned() } else { format!("{name}.{count}") };
-            if !self.headings.contains_key(&id) {
-                return Ok(id);
-            }
-        }
+        Ok(self.ids.next(name))
     }
 
     fn add(&mut self, mut request: Request) {

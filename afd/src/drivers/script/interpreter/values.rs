@@ -12,6 +12,7 @@ use starlark::values::{
 
 use crate::{
     config::{Isolation, Workspace},
+    drivers::ids::name_of,
     record::{Heading, StepKind, StepResult},
 };
 
@@ -67,14 +68,13 @@ pub fn changed_files(result: &StepResult) -> Vec<&str> {
 
 pub fn result<'v>(heap: Heap<'v>, heading: &Heading, round: u32, result: &StepResult, artifacts: &Path) -> Value<'v> {
     let id = heading.id.as_str();
-    let name = id.rsplit_once('.').filter(|(_, count)| count.parse::<u32>().is_ok()).map_or(id, |(name, _)| name);
     let ok = result.is_passed()
         && (heading.kind != StepKind::Command || result.exit_code == Some(0))
         && result.child.as_ref().is_none_or(|child| child.ok);
     let text = heap.alloc(&result.text);
     let mut fields = vec![
         ("id", heap.alloc(id)),
-        ("name", heap.alloc(name)),
+        ("name", heap.alloc(name_of(id))),
         ("kind", heap.alloc(heading.kind.name())),
         ("agent", optional(heap, heading.agent.as_deref())),
         ("round", heap.alloc(round)),

@@ -1,6 +1,6 @@
 //! What a script needs and which steps it may ask for, from the code that `workflow()` can reach.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use starlark::{
     codemap::Span,
@@ -9,7 +9,7 @@ use starlark::{
     values::{UnpackValue, list_or_tuple::UnpackListOrTuple},
 };
 use starlark_syntax::syntax::{
-    ast::{AstExpr, Expr, Parameter, Stmt},
+    ast::{AstExpr, BinOp, Expr, Parameter, Stmt},
     top_level_stmts::top_level_stmts,
 };
 
@@ -19,12 +19,12 @@ use super::{
 };
 use crate::{
     config::Severity,
-    drivers::{Edge, Node, Outline},
+    drivers::{
+        Edge, Node, Outline,
+        ids::{Ids, WILDCARD},
+    },
     record::StepKind,
 };
-
-/// In a node's id, what only a run can fill in.
-pub const WILDCARD: char = '*';
 
 pub fn describe(
     file: &str,
@@ -63,7 +63,7 @@ pub fn describe(
                 outline.agents.push(agent.to_owned());
             }
         }
-        steps.add(&call);
+        steps.add(&call, &|expr| sketch(scopes.only_value(scope, expr)));
     }
     if let Some(function) = entry.and_then(|entry| scopes.all[entry].function).filter(|_| !has_verdict) {
         let hint = Some("end it with `return run.verdict(ok, \"what had to hold\")`".to_owned());
@@ -163,25 +163,23 @@ impl<'a> Settings<'_, 'a> {
 struct Steps {
     nodes: Vec<Node>,
     edges: Vec<Edge>,
-    counts: HashMap<String, u32>,
+    ids: Ids,
     before: Vec<String>,
     group: Vec<String>,
 }
 
 impl Steps {
-    fn add(&mut self, call: &RunCall) {
+    fn add<'a>(&mut self, call: &RunCall<'a>, sketch: &dyn Fn(&'a AstExpr) -> String) {
         if StepKind::ALL.iter().any(|kind| kind.name() == call.function) {
-            self.add_node(call);
+            self.add_node(call, sketch);
         }
         if call.named("wait").and_then(identifier) != Some("False") && !self.group.is_empty() {
             self.before = std::mem::take(&mut self.group);
         }
     }
 
-    fn add_node(&mut self, call: &RunCall) {
-        let name = call.at(0, "name").map_or(WILDCARD.into(), sketch);
-        let count = self.counts.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
-        let id = if *count == 1 { name } else { format!("{name}.{count}") };
+    fn add_node<'a>(&mut self, call: &RunCall<'a>, sketch: &dyn Fn(&'a AstExpr) -> String) {
+        let id = self.ids.next(&call.at(0, "name").map_or(WILDCARD.into(), sketch));
         let (agent, detail) = match call.function {
             "agent" => (call.at(1, "agent"), call.named("prompt")),
             "command" => (None, call.at(1, "cmd")),
@@ -202,7 +200,7 @@ impl Steps {
             kind: call.function.to_owned(),
             why: call.named("why").map(sketch).unwrap_or_default(),
             needs: self.before.clone(),
-            agent: agent.and_then(literal).map(str::to_owned),
+            agent: agent.map(sketch).filter(|agent| !agent.contains(WILDCARD)),
             detail: detail.map(source).unwrap_or_default(),
             ..Node::default()
         });
@@ -211,13 +209,12 @@ impl Steps {
 
 /// A string with a wildcard for each part that is computed.
 fn sketch(expr: &AstExpr) -> String {
-    use starlark_syntax::syntax::ast::BinOp::{Add, Percent};
     let filled = |format: &str, holes: &[&str]| {
         holes.iter().fold(format.to_owned(), |text, hole| text.replace(hole, &WILDCARD.to_string()))
     };
     match &expr.node {
-        Expr::Op(left, Add, right) => sketch(left) + &sketch(right),
-        Expr::Op(format, Percent, _) => filled(&sketch(format), &["%s", "%d", "%r"]),
+        Expr::Op(left, BinOp::Add, right) => sketch(left) + &sketch(right),
+        Expr::Op(format, BinOp::Percent, _) => filled(&sketch(format), &["%s", "%d", "%r"]),
         Expr::FString(text) => filled(&text.format, &["{}", "{!r}"]),
         _ => literal(expr).map_or(WILDCARD.into(), str::to_owned),
     }

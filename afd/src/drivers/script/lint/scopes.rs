@@ -131,6 +131,14 @@ impl<'a> Scopes<'a> {
         if let Binding::Function(function) = binding { Some(function) } else { None }
     }
 
+    /// For a variable or a parameter that is only ever given one value, that value. Otherwise `expr` itself.
+    pub fn only_value(&self, scope: ScopeId, expr: &'a AstExpr) -> &'a AstExpr {
+        match identifier(expr).map(|name| self.lookup(scope, name).1) {
+            Some([Binding::Value(_, value)] | [Binding::Parameter, Binding::Value(_, value)]) => value,
+            _ => expr,
+        }
+    }
+
     /// The `name` of `run.name`.
     pub fn run_field(&self, scope: ScopeId, expr: &'a AstExpr) -> Option<&'a str> {
         attribute(expr)

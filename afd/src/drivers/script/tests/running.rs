@@ -106,9 +106,7 @@ run.agent('tidy', 'engineer', why = 'Polish it', prompt = '', writes = build.cha
     let mut build = printed("build", "");
     build.result.changes = vec![Change { path: "app/[id]/*.ts".into(), kind: ChangeKind::Added }];
     let writes = steps(driver.advance(vec![build])).remove(0).writes.unwrap();
-    let glob = globset::Glob::new(&writes[0]).unwrap().compile_matcher();
-    assert!(glob.is_match("app/[id]/*.ts") && !glob.is_match("app/i/a.ts") && !glob.is_match("app/[id]/a.ts"));
-    assert_eq!(writes[1], "docs/*");
+    assert_eq!(writes, [r"./app/\[id\]/\*.ts", "docs/*"]);
 }
 
 #[test]
@@ -154,8 +152,6 @@ run.agent('a', 'engineer', why = 'Write it', prompt = '', checks = all)",
     assert!(checks.check(2, &candidate).unwrap_err().message.contains("must return a list"));
     assert!(checks.check(3, &candidate).unwrap_err().message.starts_with("w.star:5: a check cannot start a step"));
 
-    let deep = (0..100).fold(json!(1), |inner, _| json!([inner]));
-    assert!(!checks.check(1, &Candidate { handoff: Some(&deep), ..candidate }).unwrap()[0].ok);
     assert!(matches!(driver.advance(vec![printed("a", "")]).unwrap(), Next::Verdict(Verdict { ok: true, .. })));
 }
 
@@ -173,6 +169,7 @@ fn a_wrong_call_is_refused_with_its_place() {
         ("run.wait([1])".to_owned(), "`wait = False`"),
         (agent("session = run.command('x', 'true', why = 'Judge')"), "has no session"),
         (agent("session = run.agent('b', 'engineer', why = 'Write', prompt = '')"), "cannot continue"),
+        (agent(&format!("handoff = {{'a': {}1{}}}", "[".repeat(70), "]".repeat(70))), "levels deep"),
         (agent("timeout = 0"), "above 0"),
         (agent("handoff = {'a': 'strng'}"), "not a type"),
         (agent("handoff = {'a': {'type': 'text'}}"), "not a valid JSON Schema"),
