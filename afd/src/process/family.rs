@@ -51,6 +51,9 @@ pub fn init(state_dir: &Path) -> Result<()> {
 pub fn is_step_process(pid: i32) -> bool {
     let own = os::own_pid();
     let Some(mut process) = os::process(pid) else { return true };
+    if !has_steps() && orphans().is_some_and(|orphans| orphans.is_empty()) {
+        return false;
+    }
     while process.pid != own {
         if let Some(&is_step) = STARTED.lock().get(&process.session) {
             return is_step;

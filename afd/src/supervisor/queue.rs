@@ -25,6 +25,8 @@ use crate::{
 
 /// How long a file that does not parse must stay as it is before it is refused.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// How often such a file is looked at meanwhile, for a writer that finishes it and keeps it open.
+const GLANCE: Duration = Duration::from_millis(250);
 const RETRY: Duration = Duration::from_secs(2);
 
 /// The files that do not parse yet: what each looked like, and since when.
@@ -68,7 +70,10 @@ impl Supervisor {
                 supervisor.stir(&mut supervisor.table.lock());
             }
         };
-        let changes = notify::Config::default().with_event_kinds(EventKindMask::CORE);
+        // Where a file's closing is reported, single writes are left out: the config may share a folder with the database.
+        let written = if cfg!(target_os = "linux") { EventKindMask::ACCESS_CLOSE } else { EventKindMask::MODIFY_DATA };
+        let kinds = EventKindMask::CREATE | EventKindMask::REMOVE | EventKindMask::MODIFY_NAME | written;
+        let changes = notify::Config::default().with_event_kinds(kinds);
         let hint = "if the limit on inotify is reached, raise fs.inotify.max_user_instances or max_user_watches";
         let mut watcher =
             RecommendedWatcher::new(handle, changes).cannot("watch the queue").map_err(|it| it.hint(hint))?;
@@ -95,7 +100,7 @@ impl Supervisor {
                     earlier.get(name).filter(|(then, _)| *then == looks).map_or_else(Instant::now, |(_, since)| *since);
                 if let Some(left) = PATIENCE.checked_sub(since.elapsed()) {
                     unfinished.insert(name.to_owned(), (looks, since));
-                    again = again.into_iter().chain([left]).min();
+                    again = again.into_iter().chain([left.min(GLANCE)]).min();
                     continue;
                 }
             }
