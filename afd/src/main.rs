@@ -113,6 +113,13 @@ fn start_logging(places: &Places, to_file: bool) {
     };
     let filter = EnvFilter::try_from_env("AF_LOG").unwrap_or_else(|_| EnvFilter::new("warn,afd=info"));
     let colour = !to_file && std::io::stderr().is_terminal();
-    tracing_subscriber::fmt().with_env_filter(filter).with_writer(writer).with_ansi(colour).with_target(false).init();
+    // On a full disk, reporting a failed log write to stderr would panic the thread that logged.
+    tracing_subscriber::fmt()
+        .log_internal_errors(false)
+        .with_env_filter(filter)
+        .with_writer(writer)
+        .with_ansi(colour)
+        .with_target(false)
+        .init();
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
 }

@@ -37,7 +37,9 @@ impl Shape {
         let arguments = format!(r#""s", "{command}", why = "Measure the engine", check = True"#);
         let body = match workers {
             1 => format!("for _ in range({steps}):\n        run.command({arguments})"),
-            _ => format!("run.parallel([step.command({arguments}) for _ in range({steps})], workers = {workers})"),
+            _ => format!(
+                "run.wait([run.command({arguments}, wait = False) for _ in range({steps})], workers = {workers})"
+            ),
         };
         format!(
             "WORKSPACE = False\n\ndef workflow(run):\n    {body}\n    return run.verdict(True, \"every step ran\")\n"

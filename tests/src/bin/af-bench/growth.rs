@@ -20,9 +20,11 @@ use crate::{
 const LINEAR: f64 = 12.0;
 
 type Timings = Vec<(&'static str, Duration)>;
+/// Times some commands on a job of the given size.
+type Job = fn(usize) -> Timings;
 
 pub fn measure(report: &mut Report) {
-    let jobs: [(&str, usize, fn(usize) -> Timings); 5] = [
+    let jobs: [(&str, usize, Job); 5] = [
         ("steps", 1000, long_run),
         ("changed files", 500, wide_change),
         ("runs", 200, many_runs),
