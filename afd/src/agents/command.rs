@@ -38,7 +38,7 @@ pub fn build(turn: &Turn, launch: &mut Launch) -> Result<()> {
 }
 
 #[derive(Default)]
-pub struct Reply(Vec<u8>);
+pub struct Reply(pub Vec<u8>);
 
 impl Reply {
     pub fn feed(&mut self, bytes: &[u8], report: &mut Report) {

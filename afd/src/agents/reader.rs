@@ -158,6 +158,11 @@ impl Reader {
         self.drain()
     }
 
+    /// All that a `command` agent has printed so far.
+    pub fn plain_reply(&self) -> Option<&[u8]> {
+        if let Source::Plain(reply) = &self.source { Some(&reply.0) } else { None }
+    }
+
     /// `stderr` is the end of what the process printed there. A process that the caller stopped keeps any outcome
     /// that it had reached, and is otherwise `Transient`.
     pub fn finish(mut self, exit: Status, stderr: &str, now: Timestamp) -> (Vec<Event>, Outcome) {

@@ -36,7 +36,17 @@ pub fn attempt(attempt: &mut Attempt, call: &AgentCall) -> Result<Tried> {
         continue_session(attempt, &agent.name, task)?
     };
     let (isolated, timeout, budget) = (call.isolated.as_ref(), request.timeout, call.budget.or(agent.budget));
-    let turn = Call { agent: &agent, prompt: &prompt, session, isolated, writes, timeout, budget, judging: false };
+    let turn = Call {
+        agent: &agent,
+        prompt: &prompt,
+        session,
+        contract: contract.as_ref(),
+        isolated,
+        writes,
+        timeout,
+        budget,
+        judging: false,
+    };
     let reply = match turn::take(attempt, &turn)? {
         Ok(reply) => reply,
         Err(tried) => return Ok(tried),

@@ -49,6 +49,12 @@ impl Contract {
         )
     }
 
+    /// Whether a valid handoff is the very last thing in `reply`.
+    pub fn ends(&self, reply: &str) -> bool {
+        let reply = reply.trim_end().trim_end_matches('`').trim_end();
+        locate(reply, "status").is_some_and(|(_, end)| end == reply.len()) && self.read(reply).is_ok()
+    }
+
     /// The handoff in `reply`, or exactly what is wrong with it.
     pub fn read(&self, reply: &str) -> Result<Value, String> {
         let mut handoff = find(reply)?;
@@ -71,7 +77,9 @@ impl Contract {
     }
 }
 
-fn find(reply: &str) -> Result<Map<String, Value>, String> {
+type Found = Result<Map<String, Value>, String>;
+
+fn find(reply: &str) -> Found {
     last_object(reply, "status").unwrap_or_else(|| {
         Err("the reply has no handoff: it must end with a JSON object that has `status` and `summary`".into())
     })
@@ -80,7 +88,12 @@ fn find(reply: &str) -> Result<Map<String, Value>, String> {
 /// The last top-level JSON object in `text` that has the field `key`, among any prose and code fences.
 ///
 /// If that one is malformed it is an error. Neither an earlier object nor one inside it is taken in its place.
-pub fn last_object(text: &str, key: &str) -> Option<Result<Map<String, Value>, String>> {
+pub fn last_object(text: &str, key: &str) -> Option<Found> {
+    locate(text, key).map(|(found, _)| found)
+}
+
+/// That object, and where it ends.
+fn locate(text: &str, key: &str) -> Option<(Found, usize)> {
     let quoted = format!("\"{key}\"");
     let (mut found, mut from) = (None, 0);
     while let Some(start) = text[from..].find('{').map(|at| from + at) {
@@ -88,14 +101,16 @@ pub fn last_object(text: &str, key: &str) -> Option<Result<Map<String, Value>, S
         let mut objects = serde_json::Deserializer::from_str(rest).into_iter::<Map<String, Value>>();
         let length = match objects.next()? {
             Ok(object) => {
-                found = if object.contains_key(key) { Some(Ok(object)) } else { found };
+                found =
+                    if object.contains_key(key) { Some((Ok(object), start + objects.byte_offset())) } else { found };
                 objects.byte_offset()
             }
             Err(_) if !rest[1..].trim_start().starts_with('"') => 1,
             Err(problem) => {
                 let length = extent(rest);
                 if rest[..length].contains(&quoted) {
-                    found = Some(Err(format!("the JSON object with `{key}` is malformed: {problem}")));
+                    found =
+                        Some((Err(format!("the JSON object with `{key}` is malformed: {problem}")), start + length));
                 }
                 length
             }

@@ -31,6 +31,7 @@ pub fn score(attempt: &mut Attempt, judge: &Judge) -> Result<Result<CheckItem, T
             .prompt_parts
             .join(&String::from_utf8_lossy(&candidate).replace("</step-output>", "<\\/step-output>")),
         session: Session::fresh(),
+        contract: None,
         isolated: Some(&Isolated::default()),
         writes: vec![Vec::new()],
         timeout: Some(judge.timeout),

@@ -115,7 +115,8 @@ impl RunHost {
             status => status == Status::NeedsYou && child.wait != Some(Wait::Question),
         };
         let shell = self.supervisor.stored_env(self.recorder.id());
-        let resume = Resume { frozen: true, shell: shell.as_ref(), ..Resume::default() };
+        let budget = self.recorder.state().run.raised;
+        let resume = Resume { frozen: true, budget, shell: shell.as_ref(), ..Resume::default() };
         if stopped { self.supervisor.resume_one(id, &resume).map(drop) } else { Ok(()) }
     }
 

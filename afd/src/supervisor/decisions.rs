@@ -7,7 +7,7 @@ use af_proto as proto;
 use super::{Supervisor, prepare::check_size};
 use crate::{
     config::{Error, ErrorKind, Result},
-    record::{Event, Recorder, RunState, Status, Wait, WorkflowKind},
+    record::{Event, Frozen, Recorder, RunState, Status, Wait, WorkflowKind},
 };
 
 impl Supervisor {
@@ -155,10 +155,26 @@ impl Supervisor {
             return Err(Error::conflict(message).hint("`afctl fork` goes on from one of its steps in a new one"));
         }
         if let Some(shell) = shell {
-            self.replace_env(run.id(), shell)?;
-            recorder.set_mask(self.mask(&shell.env));
+            recorder.set_mask(self.mask(&self.replace_env(run, shell)?));
         }
         Ok(())
+    }
+
+    /// Another `billing` is one way to mend a login, so a run that waits for one takes it up in spite of being frozen.
+    pub(super) fn follow_billing(&self, recorder: &Recorder, run: &RunState) -> Result<()> {
+        if !matches!(run.wait, Some(Wait::Login { .. } | Wait::Account { .. })) {
+            return Ok(());
+        }
+        let (config, then) = (self.config.current()?, recorder.bundle.frozen()?);
+        let mut settings = then.settings.clone();
+        for agent in settings.agents.values_mut() {
+            let now = config.agents().find(|now| (&now.name, now.adapter) == (&agent.name, agent.adapter));
+            agent.billing = now.map_or(agent.billing, |now| now.billing);
+        }
+        if settings == then.settings {
+            return Ok(());
+        }
+        recorder.refreeze(&Frozen { settings, revision: then.revision + 1, ..then })
     }
 
     /// Interjects in a team's conversation. The next member to speak hears it.

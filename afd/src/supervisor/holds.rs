@@ -31,7 +31,10 @@ impl Holds {
             let reason = format!("waiting for a login to {account}; run {asker} says how");
             return Some(Parking { wait: Wait::Account { account: account.into() }, reason });
         }
-        self.limited_until.get(account).filter(|until| **until > Timestamp::now()).map(|until| limited(account, *until))
+        self.limited_until
+            .get(account)
+            .filter(|until| **until > Timestamp::now())
+            .map(|until| self.limited(account, *until))
     }
 
     pub fn place(&mut self, account: &str, run: &str, hold: Hold) -> Parking {
@@ -41,11 +44,14 @@ impl Holds {
             (Hold::LoginLost { why, mend }, _) => {
                 self.login_lost.insert(account.into(), run.into());
                 let reason =
-                    format!("the login to {account} is lost: {why}. To mend it: {mend}. Then: afctl resume --all");
+                    format!("the login to {account} is lost: {why}\nTo mend it: {mend}\nThen: afctl resume --all");
                 Parking { wait: Wait::Login { account: account.into() }, reason }
             }
             (Hold::RateLimit { until: None }, Some(held)) => held,
             (Hold::RateLimit { until }, _) => {
+                if until.is_some() {
+                    self.backoff.remove(account);
+                }
                 let until = until.unwrap_or_else(|| {
                     let pause =
                         self.backoff.get(account).map_or(FIRST_BACKOFF, |last| (*last * 2).min(LONGEST_BACKOFF));
@@ -53,7 +59,7 @@ impl Holds {
                     Timestamp::now() + pause
                 });
                 self.limited_until.insert(account.into(), until);
-                limited(account, until)
+                self.limited(account, until)
             }
         }
     }
@@ -90,11 +96,16 @@ impl Holds {
         let accounts = self.limited_until.keys().chain(self.login_lost.keys());
         accounts.filter_map(|account| self.on(account, "")).map(|parking| parking.reason).collect()
     }
-}
 
-fn limited(account: &str, until: Timestamp) -> Parking {
-    let reason = format!("{account} is rate-limited until {}", local_time(until));
-    Parking { wait: Wait::Quota { account: account.into(), until }, reason }
+    fn limited(&self, account: &str, until: Timestamp) -> Parking {
+        let time = local_time(until);
+        let reason = if self.backoff.contains_key(account) {
+            format!("{account} is rate-limited and gave no reset time; trying again at {time}")
+        } else {
+            format!("{account} is rate-limited until {time}")
+        };
+        Parking { wait: Wait::Quota { account: account.into(), until }, reason }
+    }
 }
 
 #[cfg(test)]

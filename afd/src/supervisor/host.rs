@@ -14,6 +14,9 @@ use crate::{
     tree::Checkout,
 };
 
+/// Stands in for the default cap in dollars, where nobody says what tokens cost.
+const UNPRICED_RUN_TOKENS: u64 = 10_000_000;
+
 pub struct RunHost {
     pub supervisor: Arc<Supervisor>,
     pub recorder: Arc<Recorder>,
@@ -61,9 +64,10 @@ impl Host for RunHost {
             if spender == Spender::Command { budget.seconds.is_some() } else { budget != Budget::default() }
         };
         let spend = |scope| self.supervisor.mirror.read(|db| db.spend(&scope));
-        let cap = |whose: &str, budget, spend: Spend| Cap {
-            whose: whose.into(),
+        let cap = |who: &str, budget, spend: Spend| Cap {
+            who: who.into(),
             budget,
+            is_default: false,
             usd: spend.metered.unwrap_or_default() + spend.subscription.unwrap_or_default(),
             tokens: spend.tokens,
             worked: Duration::from_millis(spend.work_ms),
@@ -72,17 +76,18 @@ impl Host for RunHost {
 
         let mut caps = Vec::new();
         if applies(run) {
-            caps.push(cap("the run's", run, spend(SpendScope::Family(&self.root))?));
+            caps.push(cap("the run", run, spend(SpendScope::Family(&self.root))?));
         }
-        if spender == (Spender::Agent { metered: true }) && run.usd.is_none() {
-            let budget = Budget { usd: Some(Budgets::METERED_RUN_USD), ..Budget::default() };
+        if let Spender::Agent { metered: true, priced } = spender {
+            let usd = run.usd.is_none().then_some(Budgets::METERED_RUN_USD);
+            let tokens = (run.tokens.is_none() && !priced).then_some(UNPRICED_RUN_TOKENS);
             let charged = Spend { subscription: None, ..spend(SpendScope::Family(&self.root))? };
-            caps.push(cap("the run's default", budget, charged));
+            caps.push(Cap { is_default: true, ..cap("the run", Budget { usd, tokens, seconds: None }, charged) });
         }
         if applies(day) {
             let midnight = ZonedDateTime::now().start_of_day().cannot("find the start of the day")?;
             let until = midnight.checked_add(1.day()).ok().map(|tomorrow| tomorrow.timestamp());
-            caps.push(Cap { until, ..cap("the day's", day, spend(SpendScope::Since(midnight.timestamp()))?) });
+            caps.push(Cap { until, ..cap("today's work", day, spend(SpendScope::Since(midnight.timestamp()))?) });
         }
         Ok(Allowance(caps))
     }

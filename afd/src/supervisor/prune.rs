@@ -130,7 +130,7 @@ impl Supervisor {
         };
         self.mirror.reload(id);
         self.release(id);
-        moved.and_then(|()| files::remove(&doomed))
+        moved.and_then(|()| files::remove(&doomed)).and_then(|()| files::remove(&self.fingerprint_file(id)))
     }
 }
 

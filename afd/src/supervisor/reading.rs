@@ -124,7 +124,7 @@ impl Supervisor {
         let from = start.saturating_sub(MARGIN);
         let mut data = vec![0; ((end + MARGIN).min(size) - from) as usize];
         file.read_exact_at(&mut data, from).cannot_at("read", name)?;
-        self.secrets(&self.env_of(bundle.id())).blot(&mut data);
+        self.blotter(bundle.id())(&mut data);
         Ok(proto::ReadFileReply { data: data[(start - from) as usize..(end - from) as usize].to_vec(), size })
     }
 

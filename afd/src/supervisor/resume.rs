@@ -77,6 +77,9 @@ impl Supervisor {
                 );
             }
             self.take_up_again(recorder, run, resume.shell)?;
+            if resume.frozen {
+                self.follow_billing(recorder, run)?;
+            }
             if resume.force_drift {
                 recorder
                     .refreeze(&Frozen { revision: frozen.revision + 1, ..changed.map_or(frozen, |(now, _)| now) })?;

@@ -108,10 +108,10 @@ impl Supervisor {
                 _ => return Ok(()),
             },
         };
-        let secrets = self.secrets(&self.env_of(run.id()));
+        let blot = self.blotter(run.id());
         let (mut reply, mut bytes) = (proto::DiffReply::default(), 0);
         for (file, mut patch) in diff.patches(&request.paths, !request.stat)? {
-            secrets.blot(&mut patch);
+            blot(&mut patch);
             bytes += patch.len() + 100;
             reply.files.push(proto::FileDiff { patch, ..file_diff(file) });
             if bytes >= DIFF_BATCH_BYTES {

@@ -36,6 +36,11 @@ impl Secrets {
         Self(Some(Arc::new(Patterns { forms, finder })))
     }
 
+    /// Each secret, in each form that it is looked for in.
+    pub fn forms(&self) -> &[String] {
+        self.0.as_ref().map_or(&[], |patterns| &patterns.forms)
+    }
+
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         match &self.0 {
             Some(patterns) if patterns.finder.is_match(text) => {

@@ -1,41 +1,48 @@
 //! One turn of an agent's CLI: starting it, following its stream into the trace, and classing how it ended.
 
+mod listener;
+
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+use self::listener::{Following, Listener, Stop};
 use super::{
-    Hold, Isolated, Parking, Stage,
+    Allowance, Hold, Isolated, Spender, Stage,
     attempt::{Attempt, Role, Tried},
     budget,
     execute::Cut,
-    output::{LazyFile, Tracer},
+    handoff::Contract,
+    output::LazyFile,
 };
 use crate::{
     agents::{self, Outcome, Reader},
-    config::{Adapter, Agent, Billing, Budget, Result},
-    process::{Flow, Protection, Sink, Status, Stream},
+    config::{Agent, Billing, Budget, Result},
+    process::{Protection, Status},
     record::{AttemptOutcome, AttemptStart, Event, Failure, FailureKind, Session, files},
 };
 
 const DEFAULT_TIMEOUT: u64 = 2 * 3600;
-const DEFAULT_STALL_AFTER: u64 = 5 * 60;
-/// Longer than the CLIs let one of their own commands run.
-const DEFAULT_STALL_LIMIT: u64 = 20 * 60;
-/// How long a CLI that has given its result may take to exit.
-const GRACE: Duration = Duration::from_secs(5);
-const STDERR_KEPT: usize = 8192;
 
 pub struct Call<'a> {
     pub agent: &'a Agent,
     pub prompt: &'a str,
     pub session: Session,
+    /// What its reply must end in, if anything.
+    pub contract: Option<&'a Contract>,
     pub isolated: Option<&'a Isolated>,
     pub writes: Vec<Vec<String>>,
     pub timeout: Option<u64>,
     pub budget: Budget,
     /// It scores the attempt's work, instead of being it.
     pub judging: bool,
+}
+
+impl Call<'_> {
+    fn allowance(&self, stage: &Stage, step: &str, metered: bool) -> Result<Allowance> {
+        let priced = budget::is_priced(stage, step, self.agent.adapter);
+        budget::for_agent(stage, step, self.budget, Spender::Agent { metered, priced })
+    }
 }
 
 /// The agent's reply, or what the attempt comes to without one.
@@ -46,7 +53,7 @@ pub fn take(attempt: &mut Attempt, call: &Call) -> Result<Result<String, Tried>>
         return Ok(Err(Tried::Parked(AttemptOutcome::RateLimited, parking)));
     }
     let metered = agents::billing(agent, &stage.env) == Billing::Api;
-    let allowance = budget::for_agent(stage, id, call.budget, metered)?;
+    let allowance = call.allowance(stage, id, metered)?;
     if let Some(parking) = allowance.spent() {
         return Ok(Err(Tried::Parked(AttemptOutcome::OverBudget, parking)));
     }
@@ -95,13 +102,20 @@ pub fn take(attempt: &mut Attempt, call: &Call) -> Result<Result<String, Tried>>
         &mut Following { reader: &mut reader, listener: &mut listener },
     )?;
 
-    let status = ran.as_ref().ok().map(|exit| exit.status);
+    let lingered = matches!(listener.stopped_for, Some(Stop::Lingering));
+    let status = ran.as_ref().ok().map(|exit| if lingered { Status::Code(0) } else { exit.status });
     let (events, outcome) =
         reader.finish(status.unwrap_or(Status::Stopped), &String::from_utf8_lossy(&listener.stderr), Timestamp::now());
     listener.take_in(events)?;
-    if !listener.versioned && attempt.has_begun() && agent.adapter != Adapter::Command {
+    if !listener.versioned && attempt.has_begun() {
         let cli_version = agents::version(agent, &stage.env).ok().flatten().map(|version| version.to_string());
-        stage.record(id, Event::AgentIdentified { model: agent.model.clone(), cli_version })?;
+        if agent.model.is_some() || cli_version.is_some() {
+            stage.record(id, Event::AgentIdentified { model: agent.model.clone(), cli_version })?;
+        }
+    }
+    if allowance.has_chosen_dollars() && !budget::is_priced(stage, id, agent.adapter) {
+        let text = format!("agent `{}` names no price, so only a budget in tokens or time holds it", agent.name);
+        stage.recorder.record(Event::Note { text, warning: true })?;
     }
     if let Err(crossed) = ran {
         return Ok(Err(crossed));
@@ -122,7 +136,7 @@ pub fn take(attempt: &mut Attempt, call: &Call) -> Result<Result<String, Tried>>
         (_, Some(Status::Cancelled), _) => Tried::Stopped,
         (_, _, Some(Stop::Budget(parking))) => over_budget(parking),
         (_, _, Some(Stop::Silence(limit))) => {
-            cut_off(Cut::Stalled, format!("the agent was silent for {} s", limit.as_secs()))
+            cut_off(Cut::Stalled, format!("the agent was silent for {} s, its `stall_limit`", limit.as_secs()))
         }
         (Outcome::RateLimited { until }, ..) => {
             Tried::Parked(AttemptOutcome::RateLimited, stage.host.hold(&account, Hold::RateLimit { until }))
@@ -137,7 +151,7 @@ pub fn take(attempt: &mut Attempt, call: &Call) -> Result<Result<String, Tried>>
             }
         },
         (Outcome::OverBudget, ..) => match dollars_left {
-            Some((_, parking)) => over_budget(parking),
+            Some((_, parking)) => over_budget(call.allowance(stage, id, metered)?.spent().unwrap_or(parking)),
             None => Tried::rejected(FailureKind::ModelError, "the agent stopped at a budget set in its own arguments"),
         },
         (Outcome::Transient { why }, ..) => cut_off(Cut::Transient, why),
@@ -150,129 +164,4 @@ pub fn take(attempt: &mut Attempt, call: &Call) -> Result<Result<String, Tried>>
             Tried::rejected(FailureKind::ModelError, why + &hint)
         }
     }))
-}
-
-/// Why we stopped the agent ourselves.
-enum Stop {
-    Budget(Parking),
-    Silence(Duration),
-}
-
-/// Puts what the agent reports into the trace, and decides when it has to stop.
-struct Listener<'a> {
-    stage: &'a Stage,
-    step: &'a str,
-    call: &'a Call<'a>,
-    metered: bool,
-    stream: LazyFile,
-    tracer: Tracer<'a>,
-    stderr: Vec<u8>,
-    versioned: bool,
-    result_in: bool,
-    stalled: bool,
-    stopped_for: Option<Stop>,
-}
-
-impl<'a> Listener<'a> {
-    fn new(stage: &'a Stage, step: &'a str, call: &'a Call, metered: bool, stream: LazyFile) -> Self {
-        let (tracer, stderr, stopped_for) = (Tracer::new(stage, step), Vec::new(), None);
-        let (versioned, result_in, stalled) = Default::default();
-        Self { stage, step, call, metered, stream, tracer, stderr, versioned, result_in, stalled, stopped_for }
-    }
-
-    fn take_in(&mut self, events: Vec<agents::Event>) -> Result<Flow> {
-        use agents::Event as Said;
-        let note = |text, warning| Event::Note { text, warning };
-        let (mut flow, mut spent, mut recorded) = (Flow::Continue, false, Vec::new());
-        for event in events {
-            let event = match event {
-                Said::Session(_) if self.call.isolated.is_some() => continue,
-                Said::Session(session) => Event::SessionChanged { session },
-                Said::Started { model, version } => {
-                    self.versioned |= version.is_some();
-                    Event::AgentIdentified { model: Some(model), cli_version: version }
-                }
-                Said::Text(text) => Event::AgentText { text },
-                Said::ToolCall { id, name, summary, input } => Event::ToolCall { call: id, tool: name, summary, input },
-                Said::ToolResult { id, ok, text } => {
-                    recorded.extend(self.refused_write(ok, &text).map(|hint| note(hint, true)));
-                    Event::ToolResult { call: id, ok, text }
-                }
-                Said::Usage(usage) => {
-                    spent = true;
-                    Event::UsageReported { usage }
-                }
-                Said::PermissionDenied { tool, .. } => note(format!("the agent was denied the tool {tool}"), true),
-                Said::Retry { why } => note(format!("the agent retries a model request: {why}"), false),
-                Said::Warning(text) => note(text, true),
-                Said::Stop { why } => {
-                    flow = Flow::Stop;
-                    note(format!("stopping the agent: {why}"), false)
-                }
-                Said::ResultIn => {
-                    self.result_in = true;
-                    continue;
-                }
-            };
-            recorded.push(event);
-        }
-        if !recorded.is_empty() {
-            self.stage.recorder.record_step(self.step, recorded)?;
-        }
-        if self.result_in {
-            // An answer that is paid for is kept, even if it used up the budget.
-            return Ok(if flow == Flow::Stop { flow } else { Flow::StopAfter(GRACE) });
-        }
-        if spent
-            && let Some(parking) = budget::for_agent(self.stage, self.step, self.call.budget, self.metered)?.spent()
-        {
-            self.stopped_for.get_or_insert(Stop::Budget(parking));
-            flow = Flow::Stop;
-        }
-        Ok(flow)
-    }
-
-    fn refused_write(&self, ok: bool, output: &str) -> Option<String> {
-        self.stage.sandboxes.lock().get(&self.call.agent.name).filter(|_| !ok)?.hint(output)
-    }
-}
-
-struct Following<'a, 'b> {
-    reader: &'b mut Reader,
-    listener: &'b mut Listener<'a>,
-}
-
-impl Sink for Following<'_, '_> {
-    fn output(&mut self, stream: Stream, chunk: &[u8]) -> Result<Flow> {
-        let listener = &mut *self.listener;
-        if std::mem::take(&mut listener.stalled) {
-            listener.stage.record(listener.step, Event::Silence { stalled: false })?;
-        }
-        if stream == Stream::Stdout {
-            listener.stream.write(chunk)?;
-            return listener.take_in(self.reader.feed(chunk));
-        }
-        listener.stderr.extend_from_slice(chunk);
-        listener.stderr.drain(..listener.stderr.len().saturating_sub(STDERR_KEPT));
-        listener.tracer.trace(stream, chunk).map(|()| Flow::Continue)
-    }
-
-    fn patience(&self) -> Option<Duration> {
-        let agent = self.listener.call.agent;
-        let after = agent.stall_after.unwrap_or(DEFAULT_STALL_AFTER);
-        let limit = agent.stall_limit.unwrap_or(DEFAULT_STALL_LIMIT.max(2 * after));
-        Some(Duration::from_secs(if self.listener.stalled { limit } else { after.min(limit) }))
-    }
-
-    fn silent(&mut self, length: Duration) -> Result<Flow> {
-        let listener = &mut *self.listener;
-        if !std::mem::replace(&mut listener.stalled, true) {
-            listener.stage.record(listener.step, Event::Silence { stalled: true })?;
-        }
-        if self.patience().is_some_and(|limit| length < limit) {
-            return Ok(Flow::Continue);
-        }
-        self.listener.stopped_for.get_or_insert(Stop::Silence(length));
-        Ok(Flow::Stop)
-    }
 }
