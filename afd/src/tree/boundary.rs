@@ -5,7 +5,10 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Change, Policy, SnapshotId, Tracker, Violation, listing::OPAQUE, policy::Judged, rollback::Saved,
+    Change, Policy, SnapshotId, Tracker, Violation,
+    listing::{Delta, OPAQUE},
+    policy::Judged,
+    rollback::Saved,
     snapshot::Snapshot,
 };
 use crate::config::{Error, Result};
@@ -76,7 +79,7 @@ impl Tracker {
 
 /// Notes on what no rollback can bring back. Any other offender that is left means that the boundary does not hold.
 fn unrestored(judged: &Judged) -> Result<Vec<String>> {
-    let note = |(delta, Violation { path, .. }): (&super::listing::Delta, &Violation)| match delta.before.kind() {
+    let note = |(delta, Violation { path, .. }): (&Delta, &Violation)| match delta.before.kind() {
         OPAQUE => Ok(format!("{path} could not be restored: no copy is kept of a nested repository or a special file")),
         _ => Err(Error::conflict(format!("{path} changed again while it was being rolled back"))
             .hint("stop whatever is writing to the work tree, then resume the run")),

@@ -101,6 +101,12 @@ impl Node {
         (!self.scratch && !self.id.is_empty()).then(entry)
     }
 
+    /// For a name that is gone from its folder. Says that the folder changed.
+    pub fn forget(&mut self) -> bool {
+        *self = Self { name: std::mem::take(&mut self.name), ..Self::default() };
+        true
+    }
+
     /// Calls `visit` with each watched folder and its path, outermost first.
     pub fn each_folder(&self, path: &[u8], visit: &mut impl FnMut(&[u8], &Node)) {
         visit(path, self);

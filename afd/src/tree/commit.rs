@@ -8,12 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     LeftOut, Tracker,
+    bench::{Bench, set_versions},
     cache::{self, SECOND, Stamp},
     git,
     objects::{self, Version},
     paths::{records, text},
     snapshot::CommitIntent,
-    stage::{Bench, Staged, set_versions},
+    stage::Staged,
 };
 use crate::config::{Context, Error, Result};
 

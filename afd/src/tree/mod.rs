@@ -8,10 +8,11 @@
 //! | `tracker`, `scan`, `cache`, `sight`, `seed`, `git_state` | Taking snapshots |
 //! | `store`, `listing`, `snapshot` | Keeping and comparing them |
 //! | `boundary`, `policy`, `globs`, `git_guard`, `rollback`, `writer` | Judging a step's changes and undoing them |
-//! | `stage`, `commit`, `transfer` | Turning changes into commits, and commits into changes |
+//! | `stage`, `bench`, `commit`, `transfer` | Turning changes into commits, and commits into changes |
 //! | `review`, `diff`, `prune` | Reading a run's work, and removing it once it is merged |
 //! | `git`, `objects`, `folder`, `paths` | The git command, git's objects, open folders, and paths as bytes |
 
+mod bench;
 mod boundary;
 mod cache;
 mod checkout;

@@ -1,15 +1,16 @@
 //! Reading git's objects in this process.
 
-use std::path::Path;
+use std::{cell::RefCell, collections::HashMap, path::Path};
 
-use git2::{ErrorCode, MergeFileInput, ObjectFormat, Odb, Oid, Repository, RepositoryOpenFlags, Tree};
+use git2::{MergeFileInput, ObjectFormat, Odb, Oid, Repository, RepositoryOpenFlags, Tree};
 
-use super::paths::as_path;
+use super::paths::{as_path, split};
 use crate::config::{Context, Result};
 
 /// Past this size a file is streamed, and neither diffed nor merged.
 pub const LARGE_BYTES: u64 = 8 * 1024 * 1024;
 pub const SUBMODULE_MODE: i32 = 0o160000;
+const TREE_MODE: i32 = 0o040000;
 
 /// A path's mode and object in a git tree. `None` is a path that is absent.
 pub type Version = Option<(i32, Oid)>;
@@ -44,12 +45,33 @@ pub fn tree<'a>(repository: &'a Repository, sha: &str) -> Result<Tree<'a>> {
     oid.and_then(|oid| repository.find_object(oid, None)?.peel_to_tree()).cannot(format_args!("read commit {sha}"))
 }
 
-pub fn version(tree: &Tree, path: &[u8]) -> Result<Version> {
-    match tree.get_path(as_path(path)) {
-        Ok(entry) if entry.kind() == Some(git2::ObjectType::Tree) => Ok(None),
-        Ok(entry) => Ok(Some((entry.filemode(), entry.id()))),
-        Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
-        Err(error) => Err(error).cannot_at("look up", as_path(path)),
+/// Finds paths in one git tree. It keeps each folder, as libgit2 would parse a large one anew for every path.
+pub struct Versions<'a> {
+    repository: &'a Repository,
+    folders: RefCell<HashMap<Vec<u8>, Option<Tree<'a>>>>,
+}
+
+impl<'a> Versions<'a> {
+    pub fn of(repository: &'a Repository, sha: &str) -> Result<Self> {
+        Ok(Self { repository, folders: RefCell::new([(Vec::new(), Some(tree(repository, sha)?))].into()) })
+    }
+
+    pub fn get(&self, path: &[u8]) -> Result<Version> {
+        Ok(self.entry(path)?.filter(|(mode, _)| *mode != TREE_MODE))
+    }
+
+    fn entry(&self, path: &[u8]) -> Result<Version> {
+        let (folder, name) = split(path);
+        if !self.folders.borrow().contains_key(folder) {
+            let found = self.entry(folder)?.filter(|(mode, _)| *mode == TREE_MODE);
+            let tree = found.map(|(_, oid)| self.repository.find_tree(oid)).transpose();
+            self.folders.borrow_mut().insert(folder.into(), tree.cannot_at("look up", as_path(path))?);
+        }
+        let folders = self.folders.borrow();
+        Ok(folders[folder]
+            .as_ref()
+            .and_then(|tree| tree.get_name_bytes(name))
+            .map(|entry| (entry.filemode(), entry.id())))
     }
 }
 

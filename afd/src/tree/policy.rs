@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Tracker,
     globs::Globs,
-    listing::{Delta, FILE, Finder},
+    listing::{self, Delta, FILE, Finder},
     paths::{ancestors, join},
 };
 use crate::config::Result;
@@ -120,12 +120,12 @@ impl Tracker {
     /// Sorts the changes from the tree `before` to the tree `now` into those that may stay and those that may not.
     pub(super) fn judge(&self, bounds: &Bounds, before: &[u8], now: &[u8]) -> Result<Judged> {
         let mut judged = Judged::default();
-        let deltas = super::listing::compare(&self.store, before, now)?;
+        let deltas = listing::compare(&self.store, before, now)?;
         if deltas.is_empty() {
             return Ok(judged);
         }
         let caches = self.new_caches(&deltas, before)?;
-        let first = self.load(&self.ledger.first)?.tree;
+        let (first, held) = (self.load(&self.ledger.first)?.tree, self.held()?);
         let mut first = Finder::new(&self.store, &first);
         for delta in deltas {
             let path = delta.path();
@@ -140,7 +140,7 @@ impl Tracker {
                 && !delta.after.exists()
                 && !bounds.writes.is_empty()
                 && !bounds.writes.iter().any(|allowance| allowance.named.matches(path))
-                && (first.find(path)?.exists() || self.held()?.contains_key(path))
+                && (first.find(path)?.exists() || held.contains_key(path))
             {
                 "git ignores it and could not bring it back, so deleting it takes more than `**` in writes".into()
             } else {

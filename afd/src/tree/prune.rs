@@ -8,7 +8,8 @@ use walkdir::WalkDir;
 
 use super::{
     Tracker,
-    objects::{self, Merge, Version},
+    checkout::RUN_BRANCHES,
+    objects::{self, Merge, Version, Versions},
     paths::as_path,
 };
 use crate::config::{Context, Error, Result};
@@ -86,7 +87,7 @@ impl Tracker {
         // The branches of runs do not count, pushed or not.
         let others = ["--exclude=af/*", "--branches", "--exclude=*/af/*", "--remotes", "HEAD"];
         let git = self.users_git.with_env("GIT_LITERAL_PATHSPECS", "1");
-        let is_users = |head: git2::Reference| !head.name_bytes().starts_with(super::checkout::RUN_BRANCHES.as_bytes());
+        let is_users = |head: git2::Reference| !head.name_bytes().starts_with(RUN_BRANCHES.as_bytes());
         let has_own_head = objects::open(&self.checkout.repo.git_dir)?.head().is_ok_and(is_users);
         let others = &others[..others.len() - usize::from(!has_own_head)];
         if git.run(&[&["rev-list", "--max-count=1", tip, "--not"], others].concat())?.is_empty() {
@@ -107,9 +108,9 @@ impl Tracker {
 
 /// Whether merging the change into a commit would change nothing.
 fn holds_change(repository: &Repository, commit: &str, changed: &[(Vec<u8>, Version, Version)]) -> Result<bool> {
-    let tree = objects::tree(repository, commit)?;
+    let tree = Versions::of(repository, commit)?;
     for (path, old, new) in changed {
-        let theirs = objects::version(&tree, path)?;
+        let theirs = tree.get(path)?;
         let merged = match objects::merge(repository, *old, theirs, *new)? {
             Merge::Is(version) => version,
             Merge::New(mode, content) => Some((mode, repository.blob(&content).cannot("hash a file")?)),

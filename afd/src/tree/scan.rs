@@ -180,10 +180,7 @@ impl<'a> Scan<'a> {
         if node.scratch && !reclass {
             return Ok(false);
         }
-        let Some(stat) = self.stat(place, &node.name)? else {
-            *node = Node { name: mem::take(&mut node.name), ..Node::default() };
-            return Ok(true);
-        };
+        let Some(stat) = self.stat(place, &node.name)? else { return Ok(node.forget()) };
         let mode = mode_of(&stat);
         let is_dir = kind_of(mode) == FOLDER;
         if reclass {
@@ -197,11 +194,15 @@ impl<'a> Scan<'a> {
             }
             return Ok(true);
         }
-        let changed = match is_dir && !self.sight.is_opaque(&node.name) {
-            true => self.enter(place, node, &stat)?,
-            false => self.update_leaf(place, node, &stat)?,
+        let updated = match is_dir && !self.sight.is_opaque(&node.name) {
+            true => self.enter(place, node, &stat),
+            false => self.update_leaf(place, node, &stat),
         };
-        Ok(changed || reclass)
+        match updated {
+            // An editor's or a build's file may come and go while a reader looks.
+            Err(_) if self.stat(place, &node.name)?.is_none() => Ok(node.forget()),
+            updated => Ok(updated? || reclass),
+        }
     }
 
     fn enter(&self, outer: Place, node: &mut Node, stat: &FileStat) -> Result<bool> {

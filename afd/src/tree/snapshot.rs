@@ -124,6 +124,8 @@ pub struct Ledger {
     pub commit: Option<CommitIntent>,
     #[prost(message, optional, tag = 9)]
     pub transfer: Option<TransferIntent>,
+    #[prost(string, tag = 10)]
+    pub after_setup: SnapshotId,
 }
 
 #[derive(Clone, PartialEq, Message)]

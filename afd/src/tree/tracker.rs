@@ -21,7 +21,7 @@ use super::{
     snapshot::{Ledger, Rules, Snapshot, State},
     store::{Id, Store},
 };
-use crate::config::{Env, Result, Workspace};
+use crate::config::{Env, Error, Result, Workspace};
 
 /// The stat cache is saved once this many files would otherwise be read again after a restart.
 const SAVE_CACHE_AFTER: usize = 2_000;
@@ -108,6 +108,7 @@ impl Tracker {
         let snapshot = Snapshot { tree: survey.tree, state };
         let id = snapshot.save(&self.store)?;
         if is_first {
+            self.refuse_to_watch_own_store(&snapshot.state.rules)?;
             (self.ledger.first, self.ledger.ready_at) = (id.clone(), cache::now());
         } else if id != self.ledger.last {
             self.hold_surfaced(&self.load(&self.ledger.last)?, &snapshot, may_write)?;
@@ -121,6 +122,21 @@ impl Tracker {
             self.save_cache()?;
         }
         Ok(id)
+    }
+
+    /// The boundary would take the run's own record for the agent's doing, and roll it back.
+    fn refuse_to_watch_own_store(&self, rules: &Rules) -> Result<()> {
+        let store = self.store.dir.canonicalize().unwrap_or_default().join("pack");
+        match store.strip_prefix(&self.checkout.root) {
+            Ok(inside) if Sight::frozen(&self.exceptions, rules).watches(&self.store, as_bytes(inside))? => {
+                Err(Error::invalid(format!(
+                    "the run's record is inside the repository at {}",
+                    self.checkout.root.display()
+                ))
+                .hint("set AF_HOME to a folder outside it, or add that folder to .gitignore"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Scans the work tree. With `frozen`, it goes by the `.gitignore` files in `rules`, not by those on disk.
@@ -170,7 +186,12 @@ impl Tracker {
     }
 
     /// Says that what changed between two snapshots was `setup`'s doing, so that it never lands on the branch.
+    /// Saying it again, as a resumed run does, changes nothing.
     pub fn mark_setup(&mut self, before: &str, after: &str) -> Result<()> {
+        if self.ledger.after_setup == after {
+            return Ok(());
+        }
+        self.ledger.after_setup = after.into();
         let written = self.deltas(before, after)?.into_iter().map(|delta| delta.after);
         self.hold(written.filter(|entry| entry.kind() != FOLDER).collect())?;
         self.find_nested_repositories();

@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Change, ChangeKind, Checkout, Tracker,
+    bench::{Bench, Edits},
     git::{Git, nul_terminated},
     listing::Finder,
-    objects::{self, SUBMODULE_MODE, Version},
-    paths::{ancestors, records},
+    objects::{self, SUBMODULE_MODE, Version, Versions},
+    paths::{ancestors, as_path, records},
     snapshot::TransferIntent,
-    stage::{Bench, Edits},
     writer::Writer,
 };
 use crate::config::{Context, Error, Result};
@@ -108,13 +108,7 @@ impl Tracker {
         let changed = objects::changed(&bench.objects, &intent.from, &intent.to)?;
         let writer = Writer::new(&self.checkout.root);
         for (path, ..) in changed.iter().filter(|(_, _, new)| new.is_none()) {
-            if !self
-                .checkout
-                .root
-                .join(super::paths::as_path(path))
-                .symlink_metadata()
-                .is_ok_and(|found| found.is_dir())
-            {
+            if !self.checkout.root.join(as_path(path)).symlink_metadata().is_ok_and(|found| found.is_dir()) {
                 writer.remove(path)?;
                 ancestors(path).rev().try_for_each(|folder| writer.remove_if_empty(folder))?;
             }
@@ -155,10 +149,10 @@ impl Tracker {
             }
         }
         let from = bench.tree(&self.tip()?, &present)?;
-        let ours = objects::tree(&bench.objects, &from)?;
+        let ours = Versions::of(&bench.objects, &from)?;
         let (mut merged, mut conflicts) = (Edits::default(), Vec::new());
         for (path, old, new) in changed {
-            match bench.merge(old, objects::version(&ours, &path)?, new)?.or(overwrite.then_some(new)) {
+            match bench.merge(old, ours.get(&path)?, new)?.or(overwrite.then_some(new)) {
                 Some(version) => drop(merged.versions.insert(path, version)),
                 None => conflicts.push(self.shown(&path)),
             }

@@ -182,6 +182,26 @@ fn edits_inside_a_submodule_are_seen() {
 }
 
 #[test]
+fn a_record_inside_the_watched_tree_is_refused() {
+    let world = World::new(PROJECT).in_place();
+    let checkout = world.prepare("r").unwrap();
+    let snapshot = |store| Tracker::open(&checkout, &world.workspace, &world.top().join(store), &world.env)?.snapshot();
+    assert!(snapshot("target/store").is_ok());
+    assert!(snapshot("state/store").unwrap_err().message.contains("record is inside the repository"));
+}
+
+#[test]
+fn a_tree_large_enough_for_threads_misses_no_change() {
+    let world =
+        World::new("for d in {1..30}; do mkdir -p d$d/in; touch d$d/in/{1..60}; done; mkdir flat; touch flat/{1..900}");
+    let mut run = world.start("r");
+    let before = run.picture();
+    let enforced = run.agent(&[], "for d in {1..30}; do echo x > d$d/in/$d; echo x > flat/$((d * 30)); done");
+    assert_eq!(enforced.violations.len(), 60);
+    assert!(run.picture() == before);
+}
+
+#[test]
 fn a_report_changes_nothing() {
     let world = World::new(PROJECT).in_place();
     let mut run = world.start("r");

@@ -17,6 +17,16 @@ fn a_commit_has_the_runs_work_and_needs_no_identity() {
 }
 
 #[test]
+fn a_commit_of_many_files_still_goes_through_the_filters() {
+    let world = World::new("echo '*.txt text=auto' > .gitattributes");
+    let mut run = world.start("r");
+    run.agent(&["**"], r"for i in {1..150}; do echo file $i > $i; printf 'a\r\n' > $i.txt; done");
+    assert_eq!(run.reader().diff().unwrap().files().unwrap().len(), 300);
+    assert_eq!(run.commit("c").files.len(), 300);
+    assert_eq!(run.sh("git fsck --no-dangling; git show HEAD:7.txt HEAD:7"), "a\nfile 7");
+}
+
+#[test]
 fn nothing_that_setup_changed_lands_on_the_branch() {
     let world = World::new(PROJECT);
     let mut run = world.start("r");

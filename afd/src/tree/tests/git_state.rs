@@ -119,7 +119,12 @@ fn a_filter_script_that_the_run_changed_is_not_run() {
 
 #[test]
 fn other_object_and_ref_formats_work() {
-    for options in ["--object-format=sha256", "--ref-format=reftable"] {
+    // Git has had reftable since 2.45.
+    let known = World::with_init("", "").sh("git init -h || true");
+    for options in ["--object-format=sha256", "--ref-format=reftable"]
+        .into_iter()
+        .take(1 + usize::from(known.contains("ref-format")))
+    {
         let world = World::with_init(options, &format!("{PROJECT}; git add -A; git commit -qm first"));
         let mut run = world.start("r");
         let enforced =
