@@ -29,6 +29,7 @@ const SCHEMA: &str = "
     CREATE INDEX runs_by_lane ON runs (lane, listed, created, id);
     CREATE INDEX runs_by_change ON runs (change);
     CREATE INDEX runs_by_parent ON runs (parent, created) WHERE parent IS NOT NULL;
+    CREATE INDEX runs_damaged ON runs (id) WHERE state = 'damaged';
     CREATE INDEX runs_by_key ON runs (key) WHERE key IS NOT NULL;
 
     CREATE TABLE steps (run TEXT, position INTEGER, seq INTEGER, data TEXT, PRIMARY KEY (run, position));
@@ -92,11 +93,13 @@ impl Database {
             files::remove(Path::new(&format!("{}{ending}", self.path.display())))?;
         }
         drop(files::create(&self.path)?);
-        *file = Identity { inode: inode(&self.path), generation: file.generation + 1 };
+        // Until it is filled, readers do not take it for the database.
+        *file = Identity { inode: None, generation: file.generation + 1 };
         let mut writer = connect(&self.path, OpenFlags::SQLITE_OPEN_READ_WRITE).cannot_at("open", &self.path)?;
         let schema = format!("PRAGMA journal_mode = WAL; BEGIN; {SCHEMA} PRAGMA user_version = {VERSION}; COMMIT");
         writer.execute_batch(&schema).cannot_at("create", &self.path)?;
         fill(&mut writer)?;
+        file.inode = inode(&self.path);
         Ok(writer)
     }
 

@@ -44,6 +44,8 @@ impl Mirror {
         let (writer, changes, was_clean) = Writer::open(places, database.clone())?;
         thread::Builder::new().name("mirror".into()).spawn(move || writer.serve(&inbox)).cannot("start a thread")?;
         let mirror = Arc::new(Self { places: places.clone(), database, jobs, changes });
+        // One that has been mended must be seen before recovery looks for runs to go on with.
+        mirror.read(|db| db.damaged_ids())?.iter().for_each(|id| mirror.reload(id));
         if !was_clean {
             mirror.reconcile()?;
             return Ok(mirror);
@@ -67,7 +69,7 @@ impl Mirror {
         let _ = self.jobs.send(Job::Reload(id.to_owned()));
     }
 
-    /// Reloads a run at rest whose trace is not the one that was mirrored.
+    /// Reloads a run at rest whose trace is not the one that was mirrored. A damaged one waits for `verify`.
     pub fn check(&self, id: &str) -> Result<()> {
         let stamp = Bundle::new(&self.places.runs(), id).stamp();
         if self.read(|db| db.stamp_at_rest(id))?.is_some_and(|mirrored| mirrored != stamp) {

@@ -156,13 +156,19 @@ impl Reader<'_> {
         self.all("SELECT id FROM runs WHERE listed = 1 ORDER BY created DESC LIMIT ?", [count as i64], |row| row.get(0))
     }
 
+    pub(super) fn damaged_ids(&self) -> Result<Vec<String>> {
+        self.all("SELECT id FROM runs WHERE state = 'damaged'", [], |row| row.get(0))
+    }
+
     pub(super) fn stamps(&self) -> Result<HashMap<String, Stamp>> {
         let stamps = self.all("SELECT id, stamp FROM runs", [], |row| Ok((row.get(0)?, Stamp(row.get(1)?))))?;
         Ok(stamps.into_iter().collect())
     }
 
     pub(super) fn stamp_at_rest(&self, id: &str) -> Result<Option<Stamp>> {
-        self.one("SELECT stamp FROM runs WHERE id = ? AND at_rest", [id], |row| row.get(0).map(Stamp))
+        self.one("SELECT stamp FROM runs WHERE id = ? AND at_rest AND state != 'damaged'", [id], |row| {
+            row.get(0).map(Stamp)
+        })
     }
 
     pub(super) fn one<T>(

@@ -14,7 +14,7 @@ use tokio::sync::watch;
 use super::{Database, run_ids, store::Store};
 use crate::{
     config::{Context, Places, Result},
-    record::{Bundle, Recorder, files},
+    record::{Bundle, Recorder, Stamp, files, reserve},
 };
 
 /// How long changes that nobody has asked for are gathered into one batch.
@@ -37,6 +37,8 @@ pub struct Writer {
     change: watch::Sender<u64>,
     /// Runs whose changes a failed batch lost.
     behind: BTreeSet<String>,
+    /// The file as this thread last left it. Nothing else of ours writes to it.
+    left: Stamp,
 }
 
 impl Writer {
@@ -45,13 +47,16 @@ impl Writer {
         let connection = database.connect_writer();
         let mark = fs::read_to_string(clean_mark(places)).ok().and_then(|mark| mark.parse::<i32>().ok());
         files::remove(&clean_mark(places))?;
+        // If a power cut brought the mark back, the runs that it cut off would not be recovered.
+        files::sync(&places.state_dir)?;
         let own_mark = connection.as_ref().and_then(|db| {
             let mark = db.pragma_query_value(None, "application_id", |row| row.get::<_, i32>(0));
             db.execute("DELETE FROM runs WHERE lane IS NULL", []).and(mark).ok()
         });
         // Starting from the clock keeps the numbers above those of every earlier daemon.
         let (change, changes) = watch::channel(jiff::Timestamp::now().as_microsecond() as u64);
-        let mut writer = Self { places: places.clone(), database, connection, change, behind: BTreeSet::new() };
+        let (behind, left) = (BTreeSet::new(), stamp(places));
+        let mut writer = Self { places: places.clone(), database, connection, change, behind, left };
         if own_mark.is_none() {
             writer.rebuild()?;
         }
@@ -61,6 +66,10 @@ impl Writer {
     pub fn serve(mut self, inbox: &mpsc::Receiver<Job>) {
         while let Ok(first) = inbox.recv() {
             let jobs = gather(first, inbox);
+            if self.connection.is_none() || self.left != stamp(&self.places) {
+                tracing::warn!("rebuilding trace.db: it is incomplete, or something else has changed it");
+                log(self.rebuild());
+            }
             self.write(&jobs);
             for job in jobs {
                 let done = match job {
@@ -97,13 +106,21 @@ impl Writer {
             return;
         }
         let change = *self.change.borrow() + 1;
-        let written = self.connection.as_mut().ok_or(rusqlite::Error::InvalidQuery).and_then(|connection| {
-            let batch = connection.transaction()?;
-            let store = Store { db: &batch, change };
-            changed.iter().try_for_each(|(bundle, changes)| store.add(bundle, changes))?;
-            self.behind.iter().try_for_each(|id| store.reload(&Bundle::new(&self.places.runs(), id)))?;
-            batch.commit()
-        });
+        let mut write = || {
+            self.connection.as_mut().ok_or(rusqlite::Error::InvalidQuery).and_then(|connection| {
+                let batch = connection.transaction()?;
+                let store = Store { db: &batch, change };
+                changed.iter().try_for_each(|(bundle, changes)| store.add(bundle, changes))?;
+                self.behind.iter().try_for_each(|id| store.reload(&Bundle::new(&self.places.runs(), id)))?;
+                batch.commit()
+            })
+        };
+        let mut written = write();
+        let is_full = |cause: &rusqlite::Error| cause.sqlite_error_code() == Some(ErrorCode::DiskFull);
+        while written.as_ref().is_err_and(is_full) && reserve::draw(&self.places.state_dir) {
+            written = write();
+        }
+        self.left = stamp(&self.places);
         match written {
             Ok(()) => {
                 self.behind.clear();
@@ -133,17 +150,19 @@ impl Writer {
             }
             Ok(())
         })?);
+        self.left = stamp(&self.places);
         self.behind.clear();
         self.change.send_replace(change);
         Ok(())
     }
 
     /// Writes one random number into the database and beside it. A restored copy of either will not match.
-    fn mark_clean(&self) -> Result<()> {
+    fn mark_clean(&mut self) -> Result<()> {
         let Some(connection) = self.connection.as_ref().filter(|_| self.behind.is_empty()) else { return Ok(()) };
         let mark = fastrand::i32(1..);
         let sql = format!("PRAGMA application_id = {mark}; PRAGMA wal_checkpoint(TRUNCATE)");
         connection.execute_batch(&sql).cannot("close trace.db")?;
+        self.left = stamp(&self.places);
         files::replace(&clean_mark(&self.places), mark.to_string().as_bytes())
     }
 }
@@ -159,6 +178,10 @@ fn gather(first: Job, inbox: &mpsc::Receiver<Job>) -> Vec<Job> {
     }
     jobs.extend(inbox.try_iter().take(1000));
     jobs
+}
+
+fn stamp(places: &Places) -> Stamp {
+    Stamp::of(fs::metadata(places.database()))
 }
 
 fn clean_mark(places: &Places) -> PathBuf {

@@ -55,13 +55,13 @@ struct Manifest {
     sha256: BTreeMap<String, String>,
 }
 
-/// Tells whether a trace has changed, without reading it.
+/// Tells whether a file has changed, without reading it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Stamp(pub String);
 
 impl Stamp {
-    pub(super) fn of(trace: io::Result<fs::Metadata>) -> Self {
-        Self(trace.map_or_else(|_| String::new(), |it| format!("{}@{}.{}", it.len(), it.ctime(), it.ctime_nsec())))
+    pub fn of(file: io::Result<fs::Metadata>) -> Self {
+        Self(file.map_or_else(|_| String::new(), |it| format!("{}@{}.{}", it.len(), it.ctime(), it.ctime_nsec())))
     }
 }
 

@@ -46,7 +46,9 @@ fn replace_with(path: &Path, bytes: &[u8], settle: impl Fn(&File) -> io::Result<
     let staged = path.with_file_name(format!(".{}.new", path.file_name().unwrap_or_default().display()));
     settle(&write(&staged, bytes)?).cannot_at("sync", &staged)?;
     super::crash_point("before-replace");
-    fs::rename(&staged, path).cannot_at("replace", path)
+    fs::rename(&staged, path).cannot_at("replace", path)?;
+    super::crash_point("after-replace");
+    Ok(())
 }
 
 /// Waits until a file's bytes, or a folder's names, are on the disk.

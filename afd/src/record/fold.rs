@@ -49,6 +49,13 @@ impl State {
                     touch(self, id, &mut |step, _| step.invalidate());
                 }
             }
+            // No later round goes on with a step that this one left unfinished.
+            Event::RoundOpened { .. } => {
+                let open = self.steps.values().filter(|step| step.open);
+                for id in open.map(|step| step.id().to_owned()).collect::<Vec<_>>() {
+                    touch(self, &id, &mut |step, _| step.open = false);
+                }
+            }
             // Whether an open step shows as running depends on its run.
             Event::RunResumed { .. } | Event::RunSettled { .. } | Event::RunParked { .. } | Event::RunQueued { .. } => {
                 let resumed = matches!(event, Event::RunResumed { .. });

@@ -5,9 +5,11 @@ mod crash;
 mod event;
 pub mod files;
 mod fold;
+
 mod masking;
 mod readable;
 mod recorder;
+pub mod reserve;
 mod result;
 mod session;
 mod state;

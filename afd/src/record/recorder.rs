@@ -28,8 +28,8 @@ pub trait Observer: Send + Sync {
     /// The recorder has changes to [`Recorder::take_changes`]. With `urgent`, somebody is likely waiting for them.
     fn changed(&self, recorder: Arc<Recorder>, urgent: bool);
 
-    /// A write found the disk full. It is tried once more after this.
-    fn disk_full(&self);
+    /// A write found the disk full. True if some room has been made for it to be tried again.
+    fn disk_full(&self) -> bool;
 }
 
 /// What has happened since an observer last looked.
@@ -205,12 +205,11 @@ impl Recorder {
     }
 
     fn with_room(&self, write: impl Fn() -> Result<()>) -> Result<()> {
-        match write() {
-            Err(error) if error.kind == ErrorKind::DiskFull => {
-                self.observer.disk_full();
-                write()
+        loop {
+            match write() {
+                Err(error) if error.kind == ErrorKind::DiskFull && self.observer.disk_full() => {}
+                written => return written,
             }
-            written => written,
         }
     }
 
@@ -264,12 +263,21 @@ impl Recorder {
         self.observer.changed(self.clone(), urgent);
     }
 
-    /// `None` if there are none, or if the run has come to rest and its checkpoint is not written yet.
+    /// `None` if there are none. A run is shown at rest only once the files that its follower will read are in place.
     pub fn take_changes(&self) -> Option<Changes> {
         let mut inner = self.inner.lock();
+        let mut can_checkpoint = true;
+        // Holding the changes back instead would hide earlier ones, which a caller may have been told of.
+        while can_checkpoint
+            && inner.state.run.status.is_at_rest()
+            && inner.checkpointed != inner.state.run.seq
+            && !inner.closed
+        {
+            can_checkpoint =
+                MutexGuard::unlocked(&mut inner, || self.write_checkpoint(&mut self.checkpoint.lock()).is_ok());
+        }
         inner.announced = false;
-        let early = inner.state.run.status.is_at_rest() && inner.checkpointed != inner.state.run.seq && !inner.closed;
-        if inner.lines.is_empty() || early {
+        if inner.lines.is_empty() {
             return None;
         }
         let positions = mem::take(&mut inner.changed_steps);

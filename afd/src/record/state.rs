@@ -205,7 +205,11 @@ impl StepState {
     }
 
     pub fn work_ms(&self) -> u64 {
-        self.attempts.iter().filter_map(|attempt| attempt.end.as_ref()).map(|end| end.work_ms).sum()
+        self.attempts
+            .iter()
+            .filter_map(|attempt| attempt.end.as_ref())
+            .map(|end| end.work_ms)
+            .fold(0, u64::saturating_add)
     }
 
     pub(super) fn unfinished() -> Failure {

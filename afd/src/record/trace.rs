@@ -20,6 +20,11 @@ pub fn encode(entry: &Entry) -> Result<String> {
 
 /// Reads one line, with its newline. The error says what is wrong with it.
 pub fn decode(line: &[u8]) -> Result<Entry, String> {
+    check_whole(line)?;
+    serde_json::from_slice(line).map_err(|problem| format!("the event is not understood ({problem})"))
+}
+
+fn check_whole(line: &[u8]) -> Result<(), String> {
     if !line.ends_with(b"\n") {
         return Err("the line is cut short".into());
     }
@@ -27,7 +32,7 @@ pub fn decode(line: &[u8]) -> Result<Entry, String> {
     if sum.strip_prefix(SUM_KEY) != Some(format!("{:08x}\"}}\n", crc32fast::hash(body)).as_bytes()) {
         return Err("the checksum does not match".into());
     }
-    serde_json::from_slice(line).map_err(|problem| format!("the event is not understood ({problem})"))
+    Ok(())
 }
 
 /// A line that was read, and where it starts.
@@ -39,7 +44,8 @@ pub struct Line<'a> {
 
 /// Hands `each` the whole valid lines in order, and returns the length that they take up.
 ///
-/// A fault at or before `committed` is damage. One after it is a write that a crash cut off, and ends the trace.
+/// A fault at or before `committed` is damage. After it, a line that is not whole is a write that a crash cut
+/// off, and ends the trace. A whole one that cannot be read may be a later release's, and is never dropped.
 pub fn scan(mut trace: impl BufRead, committed: u64, mut each: impl FnMut(Line) -> Result<()>) -> Result<u64> {
     let (mut line, mut offset) = (Vec::new(), 0);
     for seq in 1.. {
@@ -52,7 +58,7 @@ pub fn scan(mut trace: impl BufRead, committed: u64, mut each: impl FnMut(Line) 
         };
         match entry {
             Ok(entry) => each(Line { entry, offset, text: String::from_utf8_lossy(&line).trim_end() })?,
-            Err(problem) if seq <= committed => {
+            Err(problem) if seq <= committed || check_whole(&line).is_ok() => {
                 let place = format!("trace.jsonl line {seq} (byte {offset})");
                 return Err(Error::damaged(format!("{place}: {problem}, and {committed} events are committed")));
             }
@@ -116,6 +122,13 @@ mod tests {
                 assert_eq!(read(&flipped, entries.len() as u64).unwrap_err().kind, ErrorKind::Damaged);
             }
         }
+    }
+
+    #[test]
+    fn a_whole_line_of_a_later_release_is_not_taken_for_a_torn_tail() {
+        let body = r#"{"seq":5,"at":"1970-01-01T00:00:00Z","type":"not_invented_yet""#;
+        let line = format!("{body},\"sum\":\"{:08x}\"}}\n", crc32fast::hash(body.as_bytes()));
+        assert!(read(&[sample().1, line.into()].concat(), 1).unwrap_err().message.contains("not understood"));
     }
 
     #[test]

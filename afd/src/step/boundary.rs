@@ -9,10 +9,10 @@ use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use super::{Parking, SETUP_STEP, Stage};
 use crate::{
-    config::Result,
+    config::{Error, ErrorKind, Result},
     record::{
         AttemptEnd, AttemptOutcome, Change, ChangeKind, Event, Failure, FailureKind, State, StepKind, StepState,
-        Violation, Wait, Watch,
+        Violation, Wait, Watch, crash_point,
     },
     tree::{self, Checkout, Policy, Tracker},
 };
@@ -36,6 +36,8 @@ struct Inner {
     unexplained: u64,
     /// What the trace last said is not watched.
     unwatched: Option<String>,
+    /// Why a boundary has been left for recovery to check. Until then, any other write would be taken for a violation.
+    unchecked: Option<Error>,
 }
 
 impl Inner {
@@ -72,7 +74,8 @@ pub struct Checked {
 
 impl SharedTree {
     pub fn new(checkout: Checkout, tracker: Tracker) -> Self {
-        let inner = Inner { tracker, latest: None, inside: 0, entered: 0, unexplained: 0, unwatched: None };
+        let inner =
+            Inner { tracker, latest: None, inside: 0, entered: 0, unexplained: 0, unwatched: None, unchecked: None };
         Self { checkout, turns: RwLock::new(()), inner: Mutex::new(inner) }
     }
 
@@ -86,6 +89,7 @@ impl SharedTree {
     pub fn alone<T>(&self, act: impl FnOnce(&mut Tracker) -> Result<T>) -> Result<T> {
         let _alone = self.turns.write();
         let mut inner = self.inner.lock();
+        inner.unchecked.clone().map_or(Ok(()), Err)?;
         inner.latest = None;
         act(&mut inner.tracker)
     }
@@ -93,6 +97,7 @@ impl SharedTree {
     pub(super) fn enter(&self, shared: bool) -> Result<Turn<'_>> {
         let (_shared, _alone) = if shared { (Some(self.turns.read()), None) } else { (None, Some(self.turns.write())) };
         let mut inner = self.inner.lock();
+        inner.unchecked.clone().map_or(Ok(()), Err)?;
         let (before, had_company) = (inner.snapshot()?, inner.inside > 0);
         inner.inside += 1;
         inner.entered += 1;
@@ -123,12 +128,23 @@ impl SharedTree {
 impl Turn<'_> {
     /// Checks the boundary, rolls back what crossed it, and records both.
     pub(super) fn leave(self, stage: &Stage, step: &str, attempt: u32, watch: &Watch) -> Result<Checked> {
+        self.check(stage, step, attempt, watch).inspect_err(|error| {
+            if error.kind == ErrorKind::DiskFull {
+                self.tree.inner.lock().unchecked = Some(error.clone());
+            }
+        })
+    }
+
+    fn check(&self, stage: &Stage, step: &str, attempt: u32, watch: &Watch) -> Result<Checked> {
         let mut inner = self.tree.inner.lock();
         let enforced = inner.tracker.enforce(&watch.tree, &policy(watch), &stage.recorder.bundle.saved(step, attempt));
         if inner.inside == 1 {
             inner.latest = enforced.as_ref().ok().map(|enforced| (enforced.after.clone(), Instant::now()));
         }
         let enforced = enforced.map_err(|error| error.about("the write boundary could not be checked"))?;
+        if !enforced.violations.is_empty() {
+            crash_point("after-rollback");
+        }
         let had_company = self.had_company || inner.entered != self.entered;
         inner.unexplained += u64::from(had_company && !enforced.violations.is_empty());
         let suspect = inner.unexplained != self.unexplained;
@@ -202,7 +218,8 @@ pub fn recover(stage: &Stage) -> Result<Option<Parking>> {
     let waits = |step: &StepState| matches!(step.heading.kind, StepKind::Question | StepKind::Child);
     let cut_off = |step: &&StepState| step.attempts.last().is_some_and(|last| last.end.is_none()) && !waits(step);
     let steps: Vec<StepState> = stage.recorder.state().steps.values().filter(cut_off).cloned().collect();
-    let several = steps.len() > 1;
+    let several =
+        steps.iter().filter(|step| step.attempts.last().is_some_and(|last| last.unchecked.is_some())).count() > 1;
     for step in &steps {
         let (id, Some(attempt)) = (step.id(), step.attempts.last()) else { continue };
         let mut violations = attempt.violations.clone();

@@ -8,8 +8,12 @@ use super::{
     checks, command, judge, locks, replay,
 };
 use crate::{
-    config::{ErrorKind, Result},
-    record::{AttemptOutcome, Cause, Event, Failure, FailureKind, Outcome, StepResult, StepStart, StepState, Wait},
+    config::{Error, ErrorKind, Result},
+    process,
+    record::{
+        AttemptOutcome, Cause, Event, Failure, FailureKind, Outcome, StepResult, StepStart, StepState, Wait,
+        crash_point, reserve,
+    },
 };
 
 /// Runs a step, or goes on with an open one. An error means that the record could not be written.
@@ -28,6 +32,10 @@ pub fn execute(stage: &Stage, request: &Request, checks: &dyn DriverChecks) -> R
         }
         other => return other,
     };
+    if result.outcome == Outcome::Failed {
+        require_room(stage)?;
+    }
+    crash_point("before-finish");
     let (usage, heard) = {
         let state = stage.recorder.state();
         (state.steps.get(id).map(|step| step.usage).unwrap_or_default(), state.unheard.clone())
@@ -86,10 +94,18 @@ fn attempts(
         if let Some(cached) = checks::answer_from_cache(&mut attempt)? {
             return Ok(Progress::Finished(Box::new(cached)));
         }
-        let tried = attempt.make(|attempt| match &request.action {
-            Action::Agent(call) => agent::attempt(attempt, call)?.checked(|made| checks::run(attempt, checks, made)),
-            Action::Command(it) => command::attempt(attempt, it)?.checked(|made| checks::run(attempt, checks, made)),
-            _ => unreachable!("only commands and agents make attempts"),
+        let tried = attempt.make(|attempt| {
+            let tried = match &request.action {
+                Action::Agent(call) => agent::attempt(attempt, call),
+                Action::Command(it) => command::attempt(attempt, it),
+                _ => unreachable!("only commands and agents make attempts"),
+            };
+            let tried = tried.and_then(|tried| tried.checked(|made| checks::run(attempt, checks, made)));
+            if matches!(tried, Err(_) | Ok(Tried::Rejected(..) | Tried::Made(StepResult { exit_code: Some(1..), .. })))
+            {
+                require_room(stage)?;
+            }
+            tried
         })?;
         *tree = attempt.tree_after.take().or(tree.take());
 
@@ -118,6 +134,14 @@ fn attempts(
             stage.cancel.sleep(pause);
         }
     }
+}
+
+/// A failure on a full disk says nothing about the work, so it is not recorded as one.
+fn require_room(stage: &Stage) -> Result<()> {
+    if process::free_bytes(&stage.places.state_dir).is_ok_and(|free| free <= reserve::BYTES) {
+        return Err(Error::new(ErrorKind::DiskFull, "a step failed with no space left"));
+    }
+    Ok(())
 }
 
 /// Why the next attempt is made, or what it has to wait for.

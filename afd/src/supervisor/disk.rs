@@ -1,7 +1,7 @@
-//! Getting through a full disk: a little space is kept in hand, so that runs can still record that they are waiting.
+//! Getting through a full disk: when runs have to wait, and when they may go on.
 
 use std::{
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -14,10 +14,16 @@ use crate::{
     config::Places,
     mirror::Mirror,
     process,
-    record::{self, Recorder, files},
+    record::{self, Recorder, reserve},
 };
 
-const RESERVE_BYTES: usize = 2 << 20;
+/// After the disk has been full, runs wait for this much, however low the floor is.
+const ROOM_TO_GO_ON: u64 = 4 * reserve::BYTES;
+
+/// Lets a daemon open its database on a full disk.
+pub fn make_room_to_start(state_dir: &Path) {
+    while process::free_bytes(state_dir).is_ok_and(|free| free < reserve::BYTES / 4) && reserve::draw(state_dir) {}
+}
 
 /// Hears from every open bundle.
 pub struct Observer {
@@ -29,19 +35,9 @@ pub struct Observer {
 impl Observer {
     pub fn new(places: &Places, mirror: Arc<Mirror>) -> Self {
         let observer = Self { mirror, state_dir: places.state_dir.clone(), full: AtomicBool::new(false) };
-        observer.full.store(!observer.reserve_file().exists() && !observer.reserve(), Ordering::Relaxed);
+        // This makes the reserve, if there is room for it.
+        observer.full.store(observer.shortage(0).is_some(), Ordering::Relaxed);
         observer
-    }
-
-    fn reserve_file(&self) -> PathBuf {
-        self.state_dir.join(".reserve")
-    }
-
-    fn reserve(&self) -> bool {
-        // Not zeros, which some file systems would store as nothing.
-        let mut bytes = vec![0; RESERVE_BYTES];
-        fastrand::fill(&mut bytes);
-        files::write(&self.reserve_file(), &bytes).inspect_err(|_| drop(files::remove(&self.reserve_file()))).is_ok()
     }
 
     /// A write has failed for want of space, and the reserve has not been rebuilt since.
@@ -52,8 +48,9 @@ impl Observer {
     /// Why no run may start, if there is too little space.
     pub fn shortage(&self, floor: u64) -> Option<String> {
         let free = process::free_bytes(&self.state_dir).ok()?;
-        let needed = if self.is_full() { floor.max(4 * RESERVE_BYTES as u64) } else { floor };
-        if free >= needed && (!self.is_full() || self.reserve()) {
+        let is_drawn = self.is_full() || !reserve::is_whole(&self.state_dir);
+        let needed = if is_drawn { floor.max(ROOM_TO_GO_ON) } else { floor };
+        if free >= needed && (!is_drawn || reserve::refill(&self.state_dir)) {
             self.full.store(false, Ordering::Relaxed);
             return None;
         }
@@ -69,8 +66,8 @@ impl record::Observer for Observer {
         self.mirror.follow(recorder, urgent);
     }
 
-    fn disk_full(&self) {
+    fn disk_full(&self) -> bool {
         self.full.store(true, Ordering::Relaxed);
-        super::log("the disk is full", files::remove(&self.reserve_file()));
+        reserve::draw(&self.state_dir)
     }
 }

@@ -60,6 +60,7 @@ pub fn round(
             driver: drivers::start(&frozen.workflow, context.clone())?,
             may_drift,
             in_sequence: frozen.workflow.kind != WorkflowKind::Graph && frozen.workflow.kind != WorkflowKind::Batch,
+            is_replaying: true,
             asked: HashSet::new(),
             ready: VecDeque::new(),
             finished: Vec::new(),
@@ -69,7 +70,15 @@ pub fn round(
         match dispatch.run()? {
             Some(ended) => return Ok(ended),
             // The driver has seen results that no longer stand, so it starts over.
-            None => invalidate(stage, &dispatch.stale)?,
+            None if may_drift => invalidate(stage, &dispatch.stale)?,
+            None => {
+                let reason = format!(
+                    "on replay, the workflow asked for step `{}` with other arguments than it ran with; \
+                     `afctl resume --force-drift` runs it again with the new ones",
+                    dispatch.stale.join("`, `")
+                );
+                return Ok(Err(Ending::Parked(Parking { wait: Wait::Fault, reason })));
+            }
         }
     }
 }
@@ -105,6 +114,8 @@ struct Dispatch<'a> {
     may_drift: bool,
     /// Each step follows from all that were asked for before it.
     in_sequence: bool,
+    /// The driver has been given nothing but recorded results.
+    is_replaying: bool,
     asked: HashSet<String>,
     ready: VecDeque<Request>,
     finished: Vec<Finished>,
@@ -190,7 +201,7 @@ impl Dispatch<'_> {
             Next::Steps(requests) => (requests, None),
             Next::Verdict(verdict) => (Vec::new(), Some(verdict)),
         };
-        let mut goes_further = verdict.is_some();
+
         for request in requests {
             let id = request.id.clone();
             if self.stage.recorder.state().steps.len().max(self.asked.len()) > limits::STEPS_PER_RUN {
@@ -206,26 +217,12 @@ impl Dispatch<'_> {
                 Recorded::Finished(step) => {
                     self.finished.push(Finished { id, result: replay::answer(&self.stage.recorder.bundle, &step)? });
                 }
-                Recorded::Unfinished => {
-                    goes_further = true;
-                    self.ready.push_back(request);
-                }
-                Recorded::Different if self.may_drift => self.stale.push(id),
-                Recorded::Different => {
-                    let message =
-                        format!("on replay, the workflow asked for step `{id}` with other arguments than it ran with");
-                    return Err(
-                        Error::conflict(message).hint("`afctl resume --force-drift` runs it again with the new ones")
-                    );
-                }
+                Recorded::Unfinished => self.ready.push_back(request),
+                Recorded::Different => self.stale.push(id),
             }
         }
-        // A changed script has left the recorded path, so what was recorded further along no longer follows.
-        if goes_further
-            && self.may_drift
-            && self.in_sequence
-            && self.asked.len() < self.stage.recorder.state().steps.len()
-        {
+        // Replay has gone as far as it can, so what a changed script has not asked for by now no longer follows.
+        if self.finished.is_empty() && mem::take(&mut self.is_replaying) && self.may_drift && self.in_sequence {
             self.stale.extend(self.recorded_except(|id| self.asked.contains(id)));
         }
         Ok(verdict)

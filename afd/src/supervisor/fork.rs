@@ -1,6 +1,12 @@
 //! A new run that takes over another's steps up to a point.
 
-use std::{collections::HashSet, fs, io, path::Path, sync::Arc};
+use std::{
+    collections::HashSet,
+    fs,
+    io::{self, Write},
+    path::Path,
+    sync::Arc,
+};
 
 use af_proto as proto;
 
@@ -129,7 +135,16 @@ fn copy_files(source: &Bundle, fork: &Bundle, dropped: &[&String]) -> Result<()>
             };
             let mut copy = files::create(&fork.dir.join(name))?;
             let mode = file.metadata().map(|file| file.permissions());
-            let copied = io::copy(&mut file, &mut copy).and_then(|_| fs::File::set_permissions(&copy, mode?));
+            // These are retold to the fork's agents, which must not be sent to the source's folders.
+            let is_retold = folder == source.attempts()
+                && name.extension().is_some_and(|ending| ending == "md")
+                && entry.depth() == 2;
+            let copied = if is_retold {
+                io::read_to_string(file)
+                    .and_then(|text| copy.write_all(text.replace(source.id(), fork.id()).as_bytes()))
+            } else {
+                io::copy(&mut file, &mut copy).and_then(|_| fs::File::set_permissions(&copy, mode?))
+            };
             copied.and_then(|()| copy.sync_data()).cannot_at("copy", entry.path())?;
         }
     }

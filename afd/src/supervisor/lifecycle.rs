@@ -27,6 +27,7 @@ impl Supervisor {
         if stopped > 0 {
             tracing::info!("stopped {stopped} processes that the last daemon left");
         }
+        disk::make_room_to_start(&places.state_dir);
         let mirror = Mirror::open(&places)?;
         let supervisor = Arc::new(Self {
             config: ConfigSource::new(places.clone()),
@@ -58,14 +59,34 @@ impl Supervisor {
         self.sweep_envs(|id| table.unsettled.contains_key(id) || table.in_review.contains_key(id))?;
         drop(table);
 
-        for run in &runs {
-            let parent = run.origin.parent.as_ref().and_then(|parent| self.find(&parent.run).ok());
-            let orphaned = parent.is_some_and(|parent| parent.status == Status::Killed && parent.updated > run.updated);
-            if orphaned || (run.wait.is_none() && run.status != Status::Queued) {
-                log(run.id(), self.amend(run.id(), |recorder| recorder.record(after_crash(run, orphaned))).map(drop));
-            }
-        }
+        runs.iter().for_each(|run| self.pick_up(run));
         Ok(())
+    }
+
+    /// Records what becomes of an unsettled run that this daemon has not had before.
+    fn pick_up(&self, run: &RunState) {
+        // A kill reaches the parent first. A child that has been queued or parked since then was resumed on purpose.
+        let parent = run.origin.parent.as_ref().and_then(|parent| self.find(&parent.run).ok());
+        let waited = run.gaps.last().map(|gap| gap.from);
+        let orphaned = parent.is_some_and(|parent| parent.status == Status::Killed && parent.ended > waited);
+        if orphaned || (run.wait.is_none() && run.status != Status::Queued) {
+            log(run.id(), self.amend(run.id(), |recorder| recorder.record(after_crash(run, orphaned))).map(drop));
+        }
+    }
+
+    /// Reads a run from its files again, because they have been found damaged or mended.
+    pub(super) fn take_in_again(&self, id: &str) -> Result<()> {
+        self.mirror.reload(id);
+        self.claim(id)?;
+        let run = self.find(id).inspect(|run| self.table.lock().file(run.clone()));
+        // Admission would start it before it has been picked up.
+        self.table.lock().pauses += 1;
+        self.release(id);
+        run.iter().filter(|run| !run.status.is_settled()).for_each(|run| self.pick_up(run));
+        let mut table = self.table.lock();
+        table.pauses -= 1;
+        self.stir(&mut table);
+        run.map(drop)
     }
 
     /// While paused, nothing is admitted. It lasts across restarts.

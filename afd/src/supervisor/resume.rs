@@ -80,6 +80,7 @@ impl Supervisor {
             if resume.frozen {
                 self.follow_billing(recorder, run)?;
             }
+            let is_rewritten = changed.as_ref().is_some_and(|(now, _)| now.workflow.files != frozen.workflow.files);
             if resume.force_drift {
                 recorder
                     .refreeze(&Frozen { revision: frozen.revision + 1, ..changed.map_or(frozen, |(now, _)| now) })?;
@@ -92,7 +93,7 @@ impl Supervisor {
                 self.table.lock().holds.lift(account);
             }
             // Replay alone would come to the same red verdict. A changed workflow may come to another.
-            if run.red_verdict && !resume.force_drift {
+            if run.red_verdict && !is_rewritten {
                 recorder.record(Event::RoundOpened {
                     feedback: format!("The last round failed. Its verdict was {}", run.reason),
                 })?;

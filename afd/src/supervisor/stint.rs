@@ -15,6 +15,9 @@ use crate::{
     tree::{Base, Checkout, Supervision, Tracker},
 };
 
+/// A run that runs out of space this often in a row needs more than the floor, or needs it on another disk.
+const DISK_WAITS: usize = 3;
+
 /// A bundle that is open for its run's thread.
 pub struct Opened {
     pub recorder: Arc<Recorder>,
@@ -57,7 +60,8 @@ impl Supervisor {
         let ending = ending.unwrap_or_else(|error| match error.kind {
             ErrorKind::DiskFull => {
                 self.observer.disk_full();
-                Ending::Parked(Parking { wait: Wait::Disk, reason: format!("the disk is full: {}", error.message) })
+                let wait = if waits_for_disk(&recorder.state()) < DISK_WAITS { Wait::Disk } else { Wait::Fault };
+                Ending::Parked(Parking { wait, reason: format!("the disk is full: {}", error.message) })
             }
             _ => Ending::failed(error.to_string()),
         });
@@ -73,6 +77,7 @@ impl Supervisor {
         };
         let recorded = recorder.record(event);
         log(id, recorded.clone().and_then(|()| recorder.checkpoint()));
+        crash_point("after-settle");
         let mut run = recorder.state().run.clone();
         recorder.close();
         if recorded.is_err() {
@@ -201,6 +206,12 @@ impl Supervisor {
     }
 }
 
+/// How often the run has waited for space since a step finished or a person resumed it.
+fn waits_for_disk(state: &State) -> usize {
+    let progress = state.steps.values().filter_map(|step| step.ended).max();
+    state.run.gaps.iter().rev().take_while(|gap| gap.cause == Wait::Disk.name() && Some(gap.from) > progress).count()
+}
+
 pub fn checkout(run: &RunState) -> Result<Option<Checkout>> {
     let read = |place: &Place| serde_json::from_value(place.checkout.clone()).cannot("read the run's checkout");
     run.place.as_ref().map(read).transpose()
@@ -214,7 +225,7 @@ pub fn work_dir(bundle: &Bundle, run: &RunState) -> Result<std::path::PathBuf> {
 /// What the driver of round `round` knows.
 pub fn context(bundle: &Bundle, state: &State, frozen: &Frozen, round: u32) -> Result<RunContext> {
     let mut previous = Vec::new();
-    for step in state.steps.values().filter(|step| step.round < round && step.id() != SETUP_STEP) {
+    for step in state.steps.values().filter(|step| step.round < round && !step.invalidated && step.id() != SETUP_STEP) {
         // One that never finished is there too, so that its id is not given out again.
         let result = bundle.result(step)?.unwrap_or_default();
         previous.push(PastStep { heading: step.heading.clone(), round: step.round, result });

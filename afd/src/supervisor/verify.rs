@@ -4,10 +4,10 @@ use std::{collections::HashSet, fs, mem};
 
 use af_proto as proto;
 
-use super::{Supervisor, stint};
+use super::{Supervisor, log, stint};
 use crate::{
     config::{Context, Error, ErrorKind, Result},
-    drivers::{self, Finished, Next},
+    drivers::{self, Finished, Next, RunContext},
     record::{self, Bundle, Event, Frozen, Lane, State, StepStatus, WorkflowKind, trace::Line},
     step::{SETUP_STEP, replay},
 };
@@ -26,7 +26,7 @@ impl Supervisor {
             };
             // It may also have been mended since it was found damaged.
             if damaged != (run.status == record::Status::Damaged) {
-                self.mirror.reload(&verified.run);
+                log(&verified.run, self.take_in_again(&verified.run));
             }
             verified.ok = verified.problems.is_empty();
             verified
@@ -76,28 +76,53 @@ impl Supervisor {
         verified: &mut proto::Verified,
     ) -> Result<()> {
         let recorded =
-            state.steps.values().filter(|step| step.round == round && step.id() != SETUP_STEP && replay::has_run(step));
-        let mut unasked: HashSet<&str> = recorded.map(|step| step.id()).collect();
-        // What these two ask for next depends on which of several steps ends first, and on files that may be gone.
-        if unasked.is_empty() || matches!(frozen.workflow.kind, WorkflowKind::Graph | WorkflowKind::Batch) {
-            return Ok(());
-        }
-        let mut driver = drivers::start(&frozen.workflow, stint::context(bundle, state, frozen, round)?)?;
+            || state.steps.values().filter(|step| step.round == round && step.id() != SETUP_STEP && !step.invalidated);
+        let mut unasked: HashSet<&str> =
+            recorded().filter(|step| replay::has_run(step)).map(|step| step.id()).collect();
+        let must_pass = round == state.run.round() && state.run.status.has_passed();
+        let start = |context| drivers::start(&frozen.workflow, context);
+        let mut driver = match frozen.workflow.kind {
+            _ if unasked.is_empty() && !must_pass => return Ok(()),
+            // What it asks for depends on which item ends first.
+            WorkflowKind::Batch => return Ok(()),
+            // So does what a graph has asked for until all its steps have ended. Then it is the same in any order.
+            WorkflowKind::Graph if recorded().any(|step| step.result_at.is_none()) => return Ok(()),
+            // With no input file to copy it writes nothing. It cannot start once the folder that it ran in is gone.
+            WorkflowKind::Graph => {
+                match start(RunContext { input_file: None, ..stint::context(bundle, state, frozen, round)? }) {
+                    Ok(driver) => driver,
+                    Err(_) => return Ok(()),
+                }
+            }
+            WorkflowKind::Script | WorkflowKind::Team => start(stint::context(bundle, state, frozen, round)?)?,
+        };
         let mut finished = Vec::new();
         // Past the last recorded step, the workflow may do what made the run fail.
-        while !unasked.is_empty()
-            && let Next::Steps(requests) = driver.advance(mem::take(&mut finished))?
-        {
+        while !unasked.is_empty() || must_pass {
+            let requests = match driver.advance(mem::take(&mut finished))? {
+                Next::Steps(requests) => requests,
+                Next::Verdict(verdict) => {
+                    let problem = format!("replay comes to a red verdict, and the run passed: {}", verdict.claim);
+                    verified.problems.extend((must_pass && !verdict.ok).then_some(problem));
+                    break;
+                }
+            };
             for request in requests {
-                let Some(step) = state.steps.get(&request.id).filter(|step| unasked.remove(step.id())) else {
+                let id = &request.id;
+                let Some(step) = state.steps.get(id).filter(|step| step.round == round && !step.invalidated) else {
+                    verified.problems.extend(
+                        must_pass.then(|| format!("replay asks for step `{id}`, which the run passed without")),
+                    );
                     continue;
                 };
-                if step.digest != replay::digest(&request, bundle.id(), &self.places) {
-                    verified
-                        .problems
-                        .push(format!("replay asks for step `{}` with other arguments than it ran with", step.id()));
+                if unasked.remove(step.id()) {
+                    verified.replayed_steps += 1;
+                    if step.digest != replay::digest(&request, bundle.id(), &self.places) {
+                        verified
+                            .problems
+                            .push(format!("replay asks for step `{id}` with other arguments than it ran with"));
+                    }
                 }
-                verified.replayed_steps += 1;
                 finished.extend(bundle.result(step)?.map(|result| Finished { id: request.id, result }));
             }
             if finished.is_empty() {
