@@ -4,7 +4,7 @@ import { defineConfig } from "eslint/config";
 import ts from "typescript-eslint";
 
 export default defineConfig(
-  { ignores: ["dist", "gen", "test-results"] },
+  { ignores: ["dist", "gen", "test-results", "tests/fixtures"] },
   js.configs.recommended,
   ts.configs.strict,
   {

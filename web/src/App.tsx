@@ -1,8 +1,9 @@
 import clsx from "clsx";
-import { lazy, useEffect, useState } from "react";
+import { useEffect, useState } from "react";
 import { Route, Switch, useLocation } from "wouter";
 import { NO_FILTER, useRuns } from "./api/useRuns";
 import { Home } from "./Home";
+import { later } from "./lib/later";
 import { waitingCount } from "./lib/states";
 import { useKeys } from "./lib/useKeys";
 import { QueueDialog } from "./queue/QueueDialog";
@@ -12,7 +13,7 @@ import { Shortcuts } from "./Shortcuts";
 import { Boundary } from "./ui/Boundary";
 import { Problem } from "./ui/Notice";
 
-const CostPage = lazy(() => import("./cost/CostPage"));
+const CostPage = later(() => import("./cost/CostPage"));
 
 export function App() {
   const [filter, setFilter] = useState(NO_FILTER);
@@ -22,7 +23,7 @@ export function App() {
   const queue = () => setDialog("queue");
   const help = () => setDialog("keys");
   const close = () => setDialog(undefined);
-  useKeys({ n: queue, "[Shift]+?": help });
+  useKeys({ n: queue, "Shift+?": help });
 
   const waiting = runs ? waitingCount(runs.counts) : 0;
   useEffect(() => {
@@ -39,7 +40,7 @@ export function App() {
         </div>
       )}
       <div className="flex min-h-0 flex-1">
-        <div className={clsx("w-full shrink-0 md:w-80 md:border-r", !railOnPhone && "max-md:hidden")}>
+        <div className={clsx("w-full shrink-0 md:w-80 xl:w-88 md:border-r", !railOnPhone && "max-md:hidden")}>
           <Rail runs={runs} filter={filter} onFilter={setFilter} onMore={loadMore} onQueue={queue} onHelp={help} />
         </div>
         <main className={clsx("flex min-w-0 flex-1 flex-col", railOnPhone && "max-md:hidden")}>

@@ -16,7 +16,7 @@ const LABELLED_DAYS = 5;
 /** The next round number, so that the grid's labels are round too. */
 function ceiling(value: number): number {
   const unit = 10 ** Math.floor(Math.log10(value));
-  return unit * ([1, 2, 4, 6, 8].find((step) => step * unit >= value) ?? 10);
+  return unit * ([1, 1.4, 2, 3, 4, 6, 8].find((step) => step * unit >= value) ?? 10);
 }
 
 const dayName = (day: string) =>

@@ -31,6 +31,7 @@ async function load(span: number) {
 }
 
 const price = (usd?: number) => (usd === undefined ? "–" : dollars(usd));
+const count = (tokens: bigint) => (tokens ? compact(tokens) : "–");
 
 export default function CostPage() {
   const [span, setSpan] = useState(30);
@@ -82,7 +83,7 @@ export default function CostPage() {
                         {
                           metered: price(total.meteredUsd),
                           subscription: price(total.subscriptionUsd),
-                          tokens: compact(total.tokens),
+                          tokens: count(total.tokens),
                         }[name]
                       }
                     </span>
@@ -129,7 +130,7 @@ function Agents({ rows }: { rows: CostRow[] }) {
             <td className="max-md:hidden">{row.attempts}</td>
             <td>{price(row.meteredUsd)}</td>
             <td>{price(row.subscriptionUsd)}</td>
-            <td>{compact(row.tokens)}</td>
+            <td>{count(row.tokens)}</td>
           </tr>
         ))}
       </tbody>

@@ -15,6 +15,7 @@ import {
   Unplug,
   type LucideIcon,
 } from "lucide-react";
+import type { Run } from "../api/client";
 
 export const TONES = {
   good: "text-good",
@@ -68,6 +69,11 @@ const LOOKS: Record<string, Look> = {
 /** How the state of a run, a step or a check is drawn. */
 export function lookOf(state: string): Look {
   return LOOKS[state] ?? { icon: Circle, tone: "soft" };
+}
+
+/** Only a script reads feedback. */
+export function takesFeedback(run: Run): boolean {
+  return run.state === "review" && run.kind === "script";
 }
 
 /** The runs that wait for a person to answer or review them. */

@@ -15,7 +15,9 @@ interface Props {
 export function Filters({ filter, onChange }: Props) {
   const [open, setOpen] = useState(false);
   const search = useRef<HTMLInputElement>(null);
-  useKeys({ "[Shift]+/": () => search.current?.select() });
+  const focus = () => search.current?.select();
+  // Many layouts need Shift for a slash.
+  useKeys({ "/": focus, "Shift+/": focus });
   // A filter that is out of sight would hide runs for no visible reason.
   const toggle = () => {
     if (open) onChange({ ...filter, workspace: "", workflow: "", state: "" });

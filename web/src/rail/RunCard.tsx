@@ -32,7 +32,7 @@ export const RunCard = memo(function RunCard({ run, selected, now }: { run: Run;
       )}
     >
       <StateIcon state={run.state} className="row-span-3 mt-[3px]" />
-      <span title={lead} className="line-clamp-2 font-medium wrap-anywhere">
+      <span title={lead} className="truncate font-medium">
         {lead}
       </span>
       <span className="text-xs leading-5 text-soft tabular-nums">{age(now - run.updatedMs)}</span>

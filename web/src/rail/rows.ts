@@ -7,12 +7,12 @@ export type Row = { key: string; lane: string } & (
 );
 
 /** A place in the rail. It stays put when the run that held it moves to another lane. */
-export type Place = Pick<Run, "id" | "lane">;
+export type Place = Pick<Run, "id" | "lane" | "createdMs">;
 
 /** Lane by lane, newest first. */
 export function compare(a: Place, b: Place): number {
   const rank = ({ lane }: Place) => LANES.findIndex(({ id }) => id === lane);
-  return rank(a) - rank(b) || Number(a.id < b.id) - Number(a.id > b.id);
+  return rank(a) - rank(b) || b.createdMs - a.createdMs || Number(a.id < b.id) - Number(a.id > b.id);
 }
 
 export function rowsOf({ byId, counts, next, filter }: Runs, folded: ReadonlySet<string>): Row[] {

@@ -3,8 +3,8 @@ import { Link } from "wouter";
 import type { ReviewReply, Run, Step } from "../api/client";
 import { plural } from "../lib/format";
 import { stepPath } from "../lib/paths";
-import { lookOf } from "../lib/states";
 import { RunLink } from "../run/Header";
+import { Reason } from "../run/Reason";
 import { CheckReport } from "../steps/CheckReport";
 import { Badge } from "../ui/Badge";
 import { Command } from "../ui/Command";
@@ -41,7 +41,7 @@ export function Evidence({ run, review }: { run: Run; review: ReviewReply }) {
   return (
     <>
       <div className="flex flex-col gap-2 empty:hidden">
-        {run.reason && <Notice {...lookOf(run.state)}>{run.reason}</Notice>}
+        <Reason run={run} />
         {review.staleAcceptance && <Notice>The tree has changed since it was accepted.</Notice>}
         {review.overlaps.length > 0 && (
           <Notice>
@@ -55,7 +55,7 @@ export function Evidence({ run, review }: { run: Run; review: ReviewReply }) {
             </Few>
           </Notice>
         )}
-        {[...new Set([...review.warnings, ...run.warnings])].map((warning) => (
+        {review.warnings.map((warning) => (
           <Notice key={warning}>{warning}</Notice>
         ))}
       </div>

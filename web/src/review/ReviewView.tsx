@@ -1,6 +1,7 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { api, type FileDiff, type Run } from "../api/client";
+import { takesFeedback } from "../lib/states";
 import { useSet } from "../lib/useSet";
 import { Problem } from "../ui/Notice";
 import { VirtualList, type Reveal } from "../ui/VirtualList";
@@ -56,7 +57,7 @@ export default function ReviewView({ run, comments }: { run: Run; comments: Comm
                 file={file}
                 open={!folded.has(file.path)}
                 onToggle={(open) => fold(file.path, !open)}
-                comments={run.state === "review" ? comments : undefined}
+                comments={takesFeedback(run) ? comments : undefined}
               />
             )}
           </VirtualList>

@@ -3,6 +3,7 @@ import { Check, GitFork, MessageSquare, Play, Square, X } from "lucide-react";
 import { useState } from "react";
 import { api } from "../api/client";
 import type { LiveRun } from "../api/useRun";
+import { takesFeedback } from "../lib/states";
 import { useKeys } from "../lib/useKeys";
 import type { Comments } from "../review/comments";
 import { Button } from "../ui/Button";
@@ -18,7 +19,7 @@ export function Actions({ live: { run, steps }, comments }: { live: LiveRun; com
   const accepting = useMutation({ mutationFn: () => api.accept({ run: run.id }) });
   const inReview = run.state === "review";
   const accept = () => accepting.mutate();
-  const revise = () => setDialog("revise");
+  const revise = takesFeedback(run) ? () => setDialog("revise") : undefined;
   const reject = () => setDialog("reject");
   useKeys(inReview ? { "Shift+A": accept, r: revise, x: reject } : {});
 
@@ -46,9 +47,11 @@ export function Actions({ live: { run, steps }, comments }: { live: LiveRun; com
           <Button icon={X} onClick={reject}>
             Reject
           </Button>
-          <Button look={drafts ? "primary" : "plain"} icon={MessageSquare} onClick={revise}>
-            {drafts ? `Revise (${drafts})` : "Revise"}
-          </Button>
+          {revise && (
+            <Button look={drafts ? "primary" : "plain"} icon={MessageSquare} onClick={revise}>
+              {drafts ? `Revise (${drafts})` : "Revise"}
+            </Button>
+          )}
           <Button look={drafts ? "plain" : "primary"} icon={Check} disabled={accepting.isPending} onClick={accept}>
             Accept
           </Button>

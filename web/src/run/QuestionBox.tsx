@@ -1,7 +1,8 @@
 import { useMutation } from "@tanstack/react-query";
 import { MessageCircleQuestion } from "lucide-react";
-import { lazy, useRef } from "react";
+import { useRef } from "react";
 import { api, type Question } from "../api/client";
+import { later } from "../lib/later";
 import { useKeys } from "../lib/useKeys";
 import { Boundary } from "../ui/Boundary";
 import { Button } from "../ui/Button";
@@ -9,7 +10,7 @@ import { Form } from "../ui/Form";
 import { Problem } from "../ui/Notice";
 import { Prose } from "../ui/Prose";
 
-const Plan = lazy(() => import("../graph/Plan"));
+const Plan = later(() => import("../graph/Plan"));
 
 export function QuestionBox({ run, question }: { run: string; question: Question }) {
   const answer = (text: string) => api.answer({ run, text });

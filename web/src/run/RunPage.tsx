@@ -1,9 +1,10 @@
 import * as Tabs from "@radix-ui/react-tabs";
-import { lazy, useState } from "react";
+import { useState } from "react";
 import { useLocation } from "wouter";
 import type { Run } from "../api/client";
 import { useRun, type LiveRun } from "../api/useRun";
 import { words } from "../lib/format";
+import { later } from "../lib/later";
 import { runPath } from "../lib/paths";
 import { useKeys } from "../lib/useKeys";
 import { useComments } from "../review/comments";
@@ -14,9 +15,9 @@ import { Problem } from "../ui/Notice";
 import { Actions } from "./Actions";
 import { Header } from "./Header";
 
-const ReviewView = lazy(() => import("../review/ReviewView"));
-const GraphView = lazy(() => import("../graph/GraphView"));
-const Conversation = lazy(() => import("../team/Conversation"));
+const ReviewView = later(() => import("../review/ReviewView"));
+const GraphView = later(() => import("../graph/GraphView"));
+const Conversation = later(() => import("../team/Conversation"));
 
 interface Place {
   view?: string;

@@ -30,6 +30,7 @@ export function AttemptCard({ run, step, attempt, activity }: Props) {
   const last = step.attempts.at(-1) === attempt;
   // A red test suite is an accepted attempt, but nothing to show in green.
   const exit = last && outcome === "accepted" && step.kind === "command" ? step.exitCode : undefined;
+  const onlyViolations = last && step.failureKind === "boundary" && violations.length > 0;
   return (
     <section aria-label={`Attempt ${number}`} className="flex flex-col gap-2 rounded-lg border bg-page p-3">
       <div className="flex flex-wrap items-center gap-x-2 gap-y-1">
@@ -43,7 +44,7 @@ export function AttemptCard({ run, step, attempt, activity }: Props) {
           {SANDBOXES[attempt.protection] ?? attempt.protection}
         </Facts>
       </div>
-      {attempt.failure && <Notice tone={tone}>{attempt.failure}</Notice>}
+      {attempt.failure && !onlyViolations && <Notice tone={tone}>{attempt.failure}</Notice>}
       {violations.length > 0 && (
         <Notice tone="bad" icon={Undo2}>
           <p className="mb-1 font-medium">Saved and rolled back</p>

@@ -28,7 +28,11 @@ export function Deeds({ deeds, follow }: { deeds: Deed[]; follow: boolean }) {
           if (deed.kind === "text") {
             return (
               <div className="px-2.5 py-1 text-soft">
-                <Prose text={deed.text} />
+                {deed.text.startsWith("{") ? (
+                  <code className="text-code wrap-anywhere">{deed.text}</code>
+                ) : (
+                  <Prose text={deed.text} />
+                )}
               </div>
             );
           }

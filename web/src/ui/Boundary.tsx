@@ -1,7 +1,7 @@
-import { Component, Suspense, type ReactNode } from "react";
+import { Component, type ReactNode } from "react";
 import { Notice } from "./Notice";
 
-/** Waits for a lazily loaded view, and keeps its failure from taking the page down. */
+/** Keeps a view that fails, or fails to load, from taking the page down. */
 export class Boundary extends Component<{ children: ReactNode }, { error?: Error }> {
   override state: { error?: Error } = {};
 
@@ -11,7 +11,7 @@ export class Boundary extends Component<{ children: ReactNode }, { error?: Error
 
   override render() {
     const { error } = this.state;
-    if (!error) return <Suspense>{this.props.children}</Suspense>;
+    if (!error) return this.props.children;
     return (
       <div className="p-4">
         <Notice tone="bad" role="alert">

@@ -8,17 +8,24 @@ interface Props {
   tone?: Tone;
   icon?: LucideIcon;
   role?: "alert" | "status";
+  /** Start with a capital, which the daemon's phrases lack. */
+  sentence?: boolean;
   children: ReactNode;
 }
 
-export function Notice({ tone = "warn", icon: Icon = TriangleAlert, role, children }: Props) {
+export function Notice({ tone = "warn", icon: Icon = TriangleAlert, role, sentence, children }: Props) {
   return (
     <div
       role={role}
       className={clsx("flex gap-2 rounded-md border border-current/20 bg-current/6 px-3 py-2", TONES[tone])}
     >
       <Icon className="mt-[3px]" />
-      <div className="min-w-0 flex-1 wrap-anywhere whitespace-pre-wrap text-ink">
+      <div
+        className={clsx(
+          "min-w-0 flex-1 wrap-anywhere whitespace-pre-wrap text-ink",
+          sentence && "first-letter:uppercase",
+        )}
+      >
         {typeof children === "string" ? withCode(children) : children}
       </div>
     </div>

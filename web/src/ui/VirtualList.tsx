@@ -49,8 +49,10 @@ export function VirtualList<T>({ items, scroller, keyOf, heightOf, overscan = 6,
     const index = items.findIndex((item) => keyOf(item) === reveal.key);
     if (index < 0) return;
     revealed.current = reveal;
-    virtual.scrollToIndex(index, { align: reveal.align });
-  }, [reveal, items, keyOf, margin, virtual]);
+    // What is in the upper half already stays there, with its surroundings.
+    const top = (virtual.measurementsCache[index]?.start ?? 0) - (scroller?.scrollTop ?? 0);
+    if (top < 0 || top > (scroller?.clientHeight ?? 0) / 2) virtual.scrollToIndex(index, { align: reveal.align });
+  }, [reveal, items, keyOf, margin, scroller, virtual]);
 
   const rows = virtual.getVirtualItems();
   const above = rows[0] ? rows[0].start - (margin ?? 0) : 0;

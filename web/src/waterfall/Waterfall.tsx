@@ -98,7 +98,7 @@ function Bar({ segment, onOpen }: { segment: Segment; onOpen: (step: string) => 
         "bg-[color-mix(in_srgb,currentColor_13%,var(--color-page))]",
         red && "text-bad",
         outcome === "rejected" && "hatched line-through",
-        !["accepted", "rejected"].includes(outcome) && "border-dashed",
+        !["accepted", "rejected", "answered"].includes(outcome) && "border-dashed",
         step.invalidated && "grayscale",
       )}
       style={{ left: percent(left), width: `calc(${percent(right - left)} - 1px)`, top: segment.row * ROW_PX }}

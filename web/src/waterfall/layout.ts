@@ -1,4 +1,4 @@
-import type { Gap, Step } from "../api/client";
+import type { Attempt, Gap, Step } from "../api/client";
 
 /** A lane has about this many places. Attempts that share one are drawn as one segment. */
 const PLACES = 300;
@@ -83,18 +83,41 @@ function pack(owner: string, attempts: Segment[]): Lane {
   return { owner, rows: lasts.length, segments };
 }
 
+type Span = Pick<Attempt, "number" | "outcome" | "startedMs" | "endedMs">;
+
+/** A step's attempts, and the time that a person took to answer any of them, each with its owner. */
+function spansOf(step: Step): [string, Span][] {
+  const { attempts, owner, status, startedMs, endedMs } = step;
+  if (startedMs === undefined || step.reused || (status === "skipped" && !step.invalidated)) return [];
+  if (attempts.length === 0) {
+    const outcome = { passed: "accepted", failed: "rejected" }[status] ?? status;
+    return [[owner, { number: 1, outcome, startedMs, endedMs }]];
+  }
+  return attempts.flatMap((attempt, index): [string, Span][] => {
+    if (attempt.outcome !== "question" || attempt.endedMs === undefined) return [[owner, attempt]];
+    const next = attempts[index + 1];
+    const answer = {
+      number: attempt.number,
+      outcome: next ? "answered" : "waiting",
+      startedMs: attempt.endedMs,
+      endedMs: next?.startedMs,
+    };
+    return [
+      [owner, attempt],
+      ["person", answer],
+    ];
+  });
+}
+
 /** `nowMs` ends whatever is still going on. */
 export function layOut(steps: Step[], allGaps: Gap[], nowMs: number) {
   const byOwner = new Map<string, Segment[]>();
   let [startMs, endMs] = [Infinity, 0];
   for (const step of steps) {
-    if (step.startedMs === undefined || step.reused) continue;
-    const outcome = { passed: "accepted", failed: "rejected" }[step.status] ?? step.status;
-    const whole = { number: 1, outcome, startedMs: step.startedMs, endedMs: step.endedMs };
-    const lane = byOwner.get(step.owner) ?? [];
-    byOwner.set(step.owner, lane);
-    for (const { number, outcome, startedMs, endedMs } of step.attempts.length > 0 ? step.attempts : [whole]) {
+    for (const [owner, { number, outcome, startedMs, endedMs }] of spansOf(step)) {
       const toMs = endedMs ?? step.endedMs ?? Math.max(nowMs, startedMs);
+      const lane = byOwner.get(owner) ?? [];
+      byOwner.set(owner, lane);
       lane.push({ step, attempt: number, outcome, fromMs: startedMs, toMs, left: 0, right: 0, row: 0, count: 1 });
       startMs = Math.min(startMs, startedMs);
       endMs = Math.max(endMs, toMs);
