@@ -13,7 +13,7 @@ const TICKS = 30;
 const ROUNDS = 5;
 
 const WORKFLOWS = {
-  "tiny.yaml": 'version: 1\nworkflow: tiny\nsteps: [{id: only, why: Leave a finished run behind, cmd: "true"}]',
+  "tiny.star": script('run.command("only", ["true"], why = "Leave a finished run behind")'),
   "many_steps.star": script(
     `for _ in range(${STEPS}):\n        run.command("step", ["true"], why = "Lengthen the trace")`,
   ),
@@ -41,8 +41,8 @@ async function fill(daemon: Daemon) {
       JSON.stringify({ workflow: "tiny", input: `Request ${n}` }),
     );
   }
-  const done = async () => (await daemon.afctl<unknown[]>("list", "--state", "done", "--limit", String(RUNS))).length;
-  await expect.poll(done, { timeout: 900_000, intervals: [5000] }).toBe(RUNS);
+  const done = async () => (await daemon.afctl<unknown[]>("list", "--state", "done", "--all")).length;
+  await expect.poll(done, { timeout: 900_000, intervals: [10_000] }).toBe(RUNS);
 
   daemon.env.TOOL_CALLS = String(TOOL_CALLS);
   const write = `for n in $(seq ${FILES}); do sed "s/since/since$n/" src/export.ts > src/export$n.ts; done`;
@@ -100,6 +100,7 @@ async function timeEvents(page: Page): Promise<number> {
 
 test("the board at scale", async ({ board, daemon, page }) => {
   const { steps, calls, wide } = await fill(daemon);
+  page.setDefaultTimeout(120_000);
   const rows: Record<string, { measured: string; target: string; met: string }> = {};
   const note = (what: string, value: number, target: number, unit = "ms") => {
     rows[what] = {

@@ -61,5 +61,6 @@ test("every lane and view, at two widths and in both themes", async ({ board, da
   await page.mouse.move(0, 0);
   await shoot("review");
   await board.button("New run").click();
+  await expect(page.getByLabel("Workspace")).toHaveValue("health-app");
   await shoot("form");
 });

@@ -40,6 +40,7 @@ test("a team reads as a conversation that a person can join", async ({ board, da
   daemon.openGate("reviewer");
   await expect(board.state).toHaveText("Done");
   await expect(said).toHaveCount(1);
+  await expect(page.getByRole("article", { name: "code-reviewer" })).toContainText("Agrees");
 });
 
 test("cost is charted by day and agent", async ({ board, daemon, page }) => {

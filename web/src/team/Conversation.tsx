@@ -9,11 +9,15 @@ import { clock, spend } from "../lib/format";
 import { stepPath } from "../lib/paths";
 import { useTail } from "../lib/useTail";
 import { Situation } from "../run/Situation";
+import { Badge } from "../ui/Badge";
 import { Button } from "../ui/Button";
 import { Facts } from "../ui/Facts";
 import { Form, type Fields } from "../ui/Form";
 import { Notice, Problem } from "../ui/Notice";
 import { Prose } from "../ui/Prose";
+
+/** The line that a member ends its turn with. */
+const STANCE = /^(.*)\n[*_` ]*stance:[*_` ]*(agree|open)[*_`.\s]*$/is;
 
 /** A team's turns, with what a person interjected between them. */
 export default function Conversation({ live: { run, steps } }: { live: LiveRun }) {
@@ -95,10 +99,16 @@ function Turn({ run, step, colour }: { run: string; step: Step; colour: string }
 
 function FileProse({ run, path }: { run: string; path: string }) {
   const { text, error, more } = useFile(run, path);
+  const [, said = text, stance] = STANCE.exec(text ?? "") ?? [];
   return (
     <>
       <Problem error={error} />
-      <Prose text={text ?? ""} />
+      <Prose text={said ?? ""} />
+      {stance && (
+        <p className="mt-1.5">
+          {stance.toLowerCase() === "agree" ? <Badge tone="good">Agrees</Badge> : <Badge>Still open</Badge>}
+        </p>
+      )}
       {more && <Button onClick={more}>Show more</Button>}
     </>
   );

@@ -39,7 +39,7 @@ export interface Wait {
 /** Time against width, with long waits drawn short so that a night's wait does not hide ten minutes of work. */
 function axisOf(startMs: number, endMs: number, gaps: Gap[]) {
   const spans = gaps.map(({ fromMs, toMs = endMs }) => ({ fromMs, ms: Math.max(0, toMs - fromMs) }));
-  const workMs = Math.max(1, endMs - startMs - spans.reduce((sum, { ms }) => sum + ms, 0));
+  const workMs = Math.max(BRIEF_MS, endMs - startMs - spans.reduce((sum, { ms }) => sum + ms, 0));
   const longest = (workMs * WAITS_WIDTH) / Math.max(2, spans.length);
   const drawn = (at: number) =>
     spans.reduce(
