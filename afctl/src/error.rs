@@ -24,17 +24,13 @@ impl Exit {
     pub fn of(run: &Run) -> Self {
         match run.state.as_str() {
             "needs_you" | "interrupted" => Self::NeedsYou,
-            _ => Self::passed(has_passed(run) || !run.at_rest),
+            _ => Self::passed(run.has_passed() || !run.at_rest),
         }
     }
 
     pub fn passed(ok: bool) -> Self {
         if ok { Self::Ok } else { Self::Failed }
     }
-}
-
-pub fn has_passed(run: &Run) -> bool {
-    matches!(run.state.as_str(), "done" | "review" | "accepted")
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]

@@ -2,13 +2,16 @@
 
 use std::fmt::Write;
 
-use af_proto::{FileDiff, Run, Step, Usage};
+use af_proto::{
+    FileDiff, Run, Step,
+    receipt::{Receipt, StepReceipt},
+};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    error::{Cannot, Result, has_passed},
+    error::{Cannot, Result},
     human::text,
 };
 
@@ -47,83 +50,22 @@ pub fn time(ms: impl Into<Option<f64>>) -> Option<String> {
     Some(Timestamp::from_millisecond(ms.into()? as i64).ok()?.to_string())
 }
 
-pub fn cost(usage: Option<Usage>) -> Option<f64> {
-    usage?.cost_usd
-}
-
-pub fn tokens(usage: Option<Usage>) -> u64 {
-    usage.map_or(0, |usage| usage.input + usage.output + usage.cache_read + usage.cache_write)
-}
-
-pub fn seconds(started_ms: Option<f64>, ended_ms: Option<f64>) -> Option<f64> {
-    Some((ended_ms? - started_ms?).round() / 1000.0)
-}
-
 /// A run without its steps, as `list` has it.
 pub fn run(run: &Run) -> Value {
-    let question = run.question.as_ref();
-    json!({
-        "id": run.id,
-        "workflow": run.workflow,
-        "state": run.state,
-        "ok": has_passed(run),
-        "reason": run.reason,
-        "dir": run.dir,
-        "branch": run.branch,
-        "worktree": run.worktree,
-        "question": question.map(|question| &question.text),
-        "choices": question.map(|question| &question.choices),
-        "plan": question.and_then(|question| question.plan.as_ref()),
-        "cost_usd": cost(run.usage),
-        "cost_partial": run.cost_partial,
-        "tokens": tokens(run.usage),
-        "usage": run.usage,
-        "kind": run.kind,
-        "lane": run.lane,
-        "title": run.title,
-        "workspace": non_empty(&run.workspace),
-        "base": run.base,
-        "step": non_empty(&run.step),
-        "why": non_empty(&run.why),
-        "waits_for": non_empty(&run.waits_for),
-        "resumes_at": time(run.resumes_ms),
-        "created_at": time(run.created_ms),
-        "started_at": time(run.started_ms),
-        "ended_at": time(run.ended_ms),
-        "round": run.round,
-        "parent": run.parent,
-        "forked_from": run.forked_from,
-        "warnings": run.warnings,
-    })
+    merged(json!(Receipt::without_steps(run)), times(run))
 }
 
 /// What `run`, `resume`, `wait` and `status` print.
-pub fn receipt(of: &Run, steps: &[Step]) -> Value {
-    let mut receipt = run(of);
-    receipt["steps"] = steps.iter().filter(|step| !step.invalidated).map(step).collect();
-    receipt
+pub fn receipt(run: &Run, steps: &[Step]) -> Value {
+    merged(json!(Receipt::new(run, steps)), times(run))
 }
 
-pub fn step(step: &Step) -> Value {
+fn times(run: &Run) -> Value {
     json!({
-        "id": step.id,
-        "why": step.why,
-        "status": step.status,
-        "attempts": step.attempts.len(),
-        "failure": step.failure,
-        "failure_kind": step.failure_kind,
-        "kind": step.kind,
-        "owner": step.owner,
-        "round": step.round,
-        "cached": step.cached,
-        "reused": step.reused,
-        "exit_code": step.exit_code,
-        "summary": non_empty(&step.summary),
-        "child": step.child,
-        "artifact": non_empty(&step.artifact),
-        "seconds": seconds(step.started_ms, step.ended_ms),
-        "tokens": tokens(step.usage),
-        "cost_usd": cost(step.usage),
+        "created_at": time(run.created_ms),
+        "started_at": time(run.started_ms),
+        "ended_at": time(run.ended_ms),
+        "resumes_at": time(run.resumes_ms),
     })
 }
 
@@ -133,6 +75,7 @@ pub fn step_in_full(of: &Step) -> Value {
     let evidence = json!({
         "detail": of.detail,
         "needs": of.needs,
+        "artifact": of.artifact,
         "handoff": handoff,
         "answer": of.answer,
         "commit": of.commit,
@@ -140,7 +83,7 @@ pub fn step_in_full(of: &Step) -> Value {
         "changes": of.changes,
         "history": of.attempts,
     });
-    merged(step(of), evidence)
+    merged(json!(StepReceipt::new(of)), evidence)
 }
 
 /// A changed file, without its patch.
@@ -149,13 +92,9 @@ pub fn file(file: &FileDiff) -> Value {
     json!({"path": path, "old_path": old_path, "status": status, "added": added, "removed": removed, "binary": binary})
 }
 
-fn non_empty(words: &str) -> Option<&str> {
-    (!words.is_empty()).then_some(words)
-}
-
 #[cfg(test)]
 mod tests {
-    use af_proto::{Attempt, Question};
+    use af_proto::{Attempt, Question, Usage};
 
     use super::*;
 

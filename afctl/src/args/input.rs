@@ -6,12 +6,12 @@ use std::{
     path::Path,
 };
 
+use af_proto::INPUT_BYTES;
+
 use crate::{
     error::{Error, Result},
     ui::Ui,
 };
-
-const INPUT_BYTES: usize = 16 << 20;
 
 /// The exact bytes of a file, or of stdin for `-`.
 pub fn read(ui: Ui, path: &Path) -> Result<Vec<u8>> {

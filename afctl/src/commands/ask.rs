@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use af_proto::SubmitRequest;
+use af_proto::{Empty, SubmitRequest};
 use serde_json::json;
 
 use crate::{
     Context,
     args::{self, BudgetArgs, input},
     daemon::Api,
-    error::{Error, Exit, Result, has_passed},
+    error::{Error, Exit, Result},
     follow::{self, DetachArg, Follower, Rested},
     human::{self, live::Live, text},
     json,
@@ -38,6 +38,12 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     if input.trim_ascii().is_empty() {
         return Err(Error::usage("the question is empty").hint("give it as text, as a file or on stdin"));
     }
+    // The workflow names its agent only once it runs, which is too late to call a typo bad usage.
+    let agents = cx.daemon.call(Api::workflows, Empty {})?.agents;
+    if !agents.is_empty() && !agents.contains(&args.agent) {
+        let hint = format!("choose from {}", agents.join(", "));
+        return Err(Error::usage(format!("there is no agent `{}`", args.agent)).hint(hint));
+    }
     let request = SubmitRequest {
         workflow: "ask".into(),
         input: Some(input),
@@ -54,7 +60,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let id = cx.daemon.call(Api::submit, request)?.id;
     let Rested { run, steps } = follower.follow(&id, &mut Live::new(cx.ui).on_stderr())?;
 
-    let reply = steps.iter().rfind(|step| step.kind == "agent").filter(|_| has_passed(&run));
+    let reply = steps.iter().rfind(|step| step.kind == "agent").filter(|_| run.has_passed());
     let answer = reply.map(|step| cx.daemon.read_text(&id, &step.artifact)).transpose()?;
     match answer {
         Some(_) => cx.ui.note("\n"),

@@ -19,7 +19,7 @@ use crate::{
 
 /// Open the board in a browser, and print its link
 ///
-/// The link lets its holder in, so keep it to yourself.
+/// The link signs one browser in, once, within ten minutes.
 #[derive(clap::Args)]
 pub struct Args {
     /// Open it at this run

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use af_proto::{Run, Step};
+use af_proto::{Run, Step, receipt::StepReceipt};
 use serde_json::json;
 
 use crate::{
@@ -29,7 +29,8 @@ type Pair<'a> = (&'a str, [Option<&'a Step>; 2]);
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let ((a, a_steps), (b, b_steps)) = (cx.daemon.get(&args.a)?, cx.daemon.get(&args.b)?);
     let pairs = paired([&a_steps, &b_steps]);
-    let steps = pairs.iter().map(|(id, [a, b])| json!({"id": id, "a": a.map(json::step), "b": b.map(json::step)}));
+    let steps =
+        pairs.iter().map(|(id, [a, b])| json!({"id": id, "a": a.map(StepReceipt::new), "b": b.map(StepReceipt::new)}));
     let report = json!({"ok": true, "a": json::run(&a), "b": json::run(&b), "steps": steps.collect::<Vec<_>>()});
     cx.ui.show(&report, || {
         let absent = || vec![text::dim("-"), String::new(), String::new(), String::new(), String::new()];
@@ -64,7 +65,7 @@ fn paired(runs: [&[Step]; 2]) -> Vec<Pair<'_>> {
 
 fn totals(run: &Run, steps: &[Step]) -> Vec<String> {
     let attempts: usize = steps.iter().map(|step| step.attempts.len()).sum();
-    let tokens = units::tokens(json::tokens(run.usage));
+    let tokens = units::tokens(run.usage.unwrap_or_default().tokens());
     vec![human::run::state(&run.state), attempts.to_string(), human::run::elapsed(run), tokens, human::run::cost(run)]
 }
 

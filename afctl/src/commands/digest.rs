@@ -9,7 +9,7 @@ use crate::{
     Context,
     args::time,
     daemon::Api,
-    error::{Exit, Result, has_passed},
+    error::{Exit, Result},
     human::{self, run::LANES, text, units},
     json,
 };
@@ -67,7 +67,7 @@ fn group(run: &Run) -> &'static str {
         "needs_you" | "interrupted" => "needs_you",
         "review" => "review",
         _ if !run.at_rest => "in_progress",
-        _ if has_passed(run) => "passed",
+        _ if run.has_passed() => "passed",
         _ => "failed",
     }
 }

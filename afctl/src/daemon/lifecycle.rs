@@ -13,7 +13,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use af_proto::{ShutdownRequest, places::Places};
+use af_proto::{Empty, ShutdownRequest, places::Places};
 use nix::{libc, unistd};
 
 use super::{Daemon, service::Service};
@@ -23,9 +23,9 @@ use crate::error::{Cannot, Error, Result, is_broken};
 const PATIENCE: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_millis(2);
 
-/// Returns once the socket accepts.
-pub fn start(places: &Places) -> Result<()> {
-    let home = &places.state_dir;
+/// Returns once a daemon answers.
+pub fn start(daemon: &Daemon) -> Result<()> {
+    let (places, home) = (&daemon.places, &daemon.places.state_dir);
     DirBuilder::new().recursive(true).mode(0o700).create(home).cannot_at("create", home)?;
     // Racing clients take turns, so the first starts a daemon and the rest find it.
     let turn = File::open(home).cannot_at("open", home)?;
@@ -33,26 +33,29 @@ pub fn start(places: &Places) -> Result<()> {
 
     let deadline = Instant::now() + PATIENCE;
     let mut started: Option<Started> = None;
-    // Anyone who looks at the lock holds it for a moment, which can turn a starting daemon away once.
-    let mut tries_left = 2;
-    while !accepts(places)? {
+    while !(accepts(places)? && answers(daemon)) {
         if Instant::now() > deadline {
-            return Err(Error::failed("afd has not opened its socket in two minutes").hint("see `afctl daemon logs`"));
+            return Err(Error::failed("afd has not answered in two minutes").hint("see `afctl daemon logs`"));
         }
         let is_starting = started.as_mut().is_some_and(Started::is_alive);
         if !is_starting && !is_locked(places) {
-            if let Some(failed) = started.take().filter(|_| tries_left == 0) {
-                return Err(failed.reason());
-            }
-            tries_left -= 1;
-            started = Some(match Service::installed_for(places) {
-                Some(service) => service.start().map(|()| Started::Service)?,
-                None => spawn(places)?,
+            started = Some(match (started, Service::installed_for(places)) {
+                (Some(failed), _) => return Err(failed.reason()),
+                (None, Some(service)) => service.start().map(|()| Started::Service)?,
+                (None, None) => spawn(places)?,
             });
         }
         thread::sleep(POLL);
     }
     Ok(())
+}
+
+/// A daemon opens its socket before it recovers its runs, and may yet fail at that.
+fn answers(daemon: &Daemon) -> bool {
+    daemon.runtime.block_on(async {
+        let Ok(mut api) = daemon.connect().await else { return false };
+        api.info(Empty {}).await.map_or_else(|status| !is_broken(&status), |_| true)
+    })
 }
 
 /// Returns once the lock is free, with whether a daemon had been running.
@@ -140,7 +143,7 @@ impl Started {
         {
             said = child.wait().map_or_else(|cause| cause.to_string(), |status| status.to_string());
         }
-        Error::failed(format!("afd did not start: {}", said.trim().trim_start_matches("error: ")))
+        Error::failed(format!("afd did not start: {}", said.trim().trim_start_matches("afd: ")))
             .hint("`afctl daemon logs` may say more")
     }
 }

@@ -58,8 +58,7 @@ impl Daemon {
 
     pub fn api(&self) -> Result<Api> {
         if !self.is_up() {
-            lifecycle::start(&self.places)?;
-            self.runtime.block_on(self.connect())?;
+            lifecycle::start(self).inspect_err(|_| self.disconnect())?;
         }
         self.api.borrow().clone().ok_or_else(|| Error::failed("afd is not running"))
     }

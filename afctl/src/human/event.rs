@@ -56,6 +56,7 @@ fn describe(kind: &str, fields: &Value) -> String {
         "run_queued" => said(dim("queued:"), "/reason"),
         "run_resumed" => cyan("resumed"),
         "round_opened" => said(cyan("new round:"), "/feedback"),
+        "run_settled" if at("/reason") == at("/state") => run::state(at("/state")),
         "run_settled" => said(format!("{}:", run::state(at("/state"))), "/reason"),
         "run_accepted" => green("accepted"),
         "run_rejected" => said(red("rejected:"), "/reason"),
@@ -73,6 +74,7 @@ fn describe(kind: &str, fields: &Value) -> String {
             dim(&format!("attempt {}: {}", fields["attempt"], at("/cause")))
         }
         "agent_identified" => dim(&units::joined([at("/model"), at("/cli_version")])),
+        "session_lost" => yellow("its session is gone, so a new one gets the earlier prompts"),
         "agent_text" => block(at("/text")),
         "tool_call" => format!("{} {}", cyan(at("/tool")), line(at("/summary"))),
         "tool_result" if fields["ok"] == false => format!("{} {}", red("tool failed:"), text::excerpt(at("/text"), 3)),
@@ -88,7 +90,8 @@ fn describe(kind: &str, fields: &Value) -> String {
             ("skipped", _) => said(dim("skipped:"), "/result/failure/text"),
             _ => said(red("failed:"), "/result/failure/text"),
         },
-        "steps_planned" | "attempt_started" | "session_changed" | "tool_result" | "usage_reported" => String::new(),
+        "steps_planned" | "check_started" | "boundary_checked" | "attempt_started" | "session_changed"
+        | "tool_result" | "usage_reported" => String::new(),
         other => dim(&other.replace('_', " ")),
     }
 }

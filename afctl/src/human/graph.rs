@@ -23,7 +23,10 @@ pub fn text(graph: &GraphReply) -> String {
         let fields = table::fields([
             ("after", line(&node.needs.join(", "))),
             ("when", optional(&node.when)),
-            ("does", visible(node.detail.trim())),
+            (
+                "does",
+                if graph.kind == "script" { text::fit(&line(&node.detail), 80) } else { visible(node.detail.trim()) },
+            ),
             ("gate", optional(&node.gate)),
         ]);
         lines += &format!("\n{}  {}  {kind}\n{}", bold(&node.id), line(&node.why), text::indent(&fields, "  "));

@@ -64,7 +64,7 @@ impl Live {
         }
     }
 
-    /// Leaves out failures from before a resume, which are about to be tried again.
+    /// Leaves out what had ended before a resume or a revision.
     pub fn since(self, since_ms: f64) -> Self {
         Self { since_ms, ..self }
     }
@@ -90,7 +90,8 @@ impl Live {
                 step.attempts.iter().rev().skip(1).rev().filter(|tried| tried.outcome == "rejected").collect();
             let (status, told) =
                 self.shown.insert(step.id.clone(), (step.status.clone(), rejected.len())).unwrap_or_default();
-            for attempt in rejected.iter().skip(told).filter(|attempt| attempt.started_ms >= self.since_ms) {
+            for attempt in rejected.iter().skip(told).filter(|tried| tried.started_ms >= self.since_ms && !step.reused)
+            {
                 lines.push(Line::Note(format!(
                     "{} {}",
                     yellow("↻"),
@@ -98,7 +99,7 @@ impl Live {
                 )));
             }
             now.running.remove(&step.position);
-            let is_old = step.status != "passed" && step.ended_ms.is_some_and(|ended| ended < self.since_ms);
+            let is_old = step.ended_ms.is_some_and(|ended| ended < self.since_ms);
             match step.status.as_str() {
                 "running" => {
                     now.running.insert(step.position, step.clone());

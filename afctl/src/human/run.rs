@@ -39,8 +39,10 @@ pub fn elapsed(run: &Run) -> String {
 
 /// The verdict or the failure, or what the run waits for and until when.
 pub fn reason(run: &Run) -> String {
-    let until = run.resumes_ms.map(|ms| format!(" (until {})", units::moment(ms))).unwrap_or_default();
-    block(run.reason.trim_end()) + &until
+    // The other reasons to wait name their own time.
+    let resumes_ms = run.resumes_ms.filter(|_| run.waits_for == "budget");
+    let until = resumes_ms.map(|ms| format!(" (until {})", units::moment(ms))).unwrap_or_default();
+    if run.reason == run.state { until } else { block(run.reason.trim_end()) + &until }
 }
 
 /// What matters most about a run now, in a line.
@@ -48,7 +50,7 @@ fn gist(run: &Run) -> String {
     match &run.question {
         Some(question) => line(&question.text),
         None if run.state == "running" && !run.why.is_empty() => line(&run.why),
-        None => line(&reason(run)),
+        None => line(reason(run).lines().next().unwrap_or_default()),
     }
 }
 

@@ -8,7 +8,6 @@ use super::{
     text::{self, bold, cyan, dim, green, line, red, yellow},
     units,
 };
-use crate::json;
 
 /// How much of a failure shows under a step's line. `afctl inspect` has all of it.
 const FAILURE_LINES: usize = 8;
@@ -40,8 +39,8 @@ pub fn facts(step: &Step) -> String {
 }
 
 fn elapsed(step: &Step) -> String {
-    // A step that was cut off has a start but no end.
-    let has_time = step.ended_ms.is_some() || step.status == "running";
+    // A step that was cut off has a start but no end, and one that was reused or skipped took no time here.
+    let has_time = (step.ended_ms.is_some() && !step.reused && step.status != "skipped") || step.status == "running";
     units::elapsed(step.started_ms.filter(|_| has_time), step.ended_ms)
 }
 
@@ -69,7 +68,7 @@ pub fn list(steps: &[Step]) -> String {
 /// The cells for a step's status, attempts, time, tokens and cost.
 pub fn figures(step: &Step) -> Vec<String> {
     let status = format!("{} {}", mark(step), if step.cached { "cached".into() } else { line(&step.status) });
-    let (tokens, cost) = (units::tokens(json::tokens(step.usage)), units::cost(step.usage));
+    let (tokens, cost) = (units::tokens(step.usage.unwrap_or_default().tokens()), units::cost(step.usage));
     vec![status, step.attempts.len().to_string(), elapsed(step), tokens, cost]
 }
 

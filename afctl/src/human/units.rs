@@ -4,8 +4,6 @@ use af_proto::Usage;
 use bytesize::ByteSize;
 use jiff::{Timestamp, ZonedDateTime, tz::TimeZone};
 
-use crate::json;
-
 pub fn now_ms() -> f64 {
     Timestamp::now().as_millisecond() as f64
 }
@@ -56,23 +54,25 @@ pub fn dollars(usd: f64) -> String {
 
 /// Empty where no model was used. A cost that is unknown never reads as zero.
 pub fn cost(usage: Option<Usage>) -> String {
-    match json::cost(usage) {
-        Some(usd) if usd > 0.0 || json::tokens(usage) > 0 => dollars(usd),
-        None if json::tokens(usage) > 0 => "cost unknown".into(),
+    let usage = usage.unwrap_or_default();
+    match usage.cost_usd {
+        Some(usd) if usd > 0.0 || usage.tokens() > 0 => dollars(usd),
+        None if usage.tokens() > 0 => "cost unknown".into(),
         _ => String::new(),
     }
 }
 
 pub fn tokens(count: u64) -> String {
     match count {
-        0..10_000 => count.to_string(),
+        0 => "-".into(),
+        1..10_000 => count.to_string(),
         10_000..1_000_000 => format!("{}k", count / 1000),
         _ => format!("{:.1}M", count as f64 / 1e6),
     }
 }
 
 pub fn bytes(count: u64) -> String {
-    ByteSize(count).to_string()
+    ByteSize(count).display().si().to_string()
 }
 
 /// `1 run`, `2 runs`.

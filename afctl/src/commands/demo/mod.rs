@@ -118,7 +118,7 @@ fn farewell(scratch: &Scratch, run: &str, board: Option<String>) -> String {
     let afctl = text::quoted(&std::env::args().next().unwrap_or_default());
     let board = board.map(|url| format!("  {}\n", text::line(&url))).unwrap_or_default();
     format!(
-        "\n{}\n{board}  {home} {afctl} review {run}\n\n{}\n  {home} {afctl} daemon stop && rm -rf {folder}\n{OWN_REPOSITORY}",
+        "\n{}\n{board}  {home} {afctl} board\n  {home} {afctl} review {run}\n\n{}\n  {home} {afctl} daemon stop && rm -rf {folder}\n{OWN_REPOSITORY}",
         bold("Look around, on the board or from here"),
         bold("Stop the demo and remove it"),
     )

@@ -33,8 +33,15 @@ build:*)
   greet_with 'echo "Hello, $1!"'
   handoff "Greet people by name" src/greet.sh
   ;;
-*)
+fix*)
   greet_with 'echo "Hello, ${1:-stranger}!"'
   handoff "Greet a stranger when no name is given" src/greet.sh
+  ;;
+build.*)
+  echo "# A real agent would act on your feedback here." >>src/greet.sh
+  handoff "Leave a comment, since a stand-in cannot read feedback" src/greet.sh
+  ;;
+*)
+  echo '{"status": "failed", "summary": "The stand-in knows only the steps of plan_build"}'
   ;;
 esac
