@@ -14,8 +14,8 @@ use crate::{
 /// The variable by which a shell's completion function calls back.
 pub const VARIABLE: &str = "AFCTL_COMPLETE";
 
-const BUILT_IN: [&str; 7] =
-    ["ask", "best_of", "investigate_fix", "plan_build", "plan_graph", "review_change", "review_panel"];
+const BUILT_IN: [&str; 8] =
+    ["ask", "attempt", "best_of", "investigate_fix", "plan_build", "plan_graph", "review_change", "review_panel"];
 
 const MOST_RUNS: u32 = 30;
 
@@ -75,6 +75,11 @@ fn names_in(folder: &Path) -> BTreeSet<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_built_in_workflow_is_offered() {
+        assert_eq!(workflows_in(Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../afd/workflows"))), BUILT_IN);
+    }
 
     #[test]
     fn only_workflows_are_offered() {

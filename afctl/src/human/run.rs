@@ -130,7 +130,10 @@ pub fn next_steps(run: &Run) -> String {
             ("accept", "", "approve it; this merges nothing"),
             ("revise", "\"FEEDBACK\"", "send it back"),
         ],
-        ("needs_you", "question") => &[("answer", "\"TEXT\"", "answer, and the run goes on")],
+        ("needs_you", _) if run.question.as_ref().is_some_and(|question| question.plan.is_some()) => {
+            &[("graph --run", "", "read the plan first"), ("answer", "\"TEXT\"", "give your decision")]
+        }
+        ("needs_you", _) if run.question.is_some() => &[("answer", "\"TEXT\"", "answer, and the run goes on")],
         ("needs_you", "login") => return suggest([("afctl resume --all".into(), "once you have logged in")]),
         ("needs_you", "children") => return suggest([("afctl list".into(), "a child run waits for you")]),
         ("needs_you", "budget") => &[("resume", "--budget-usd N", "raise the cap; or --budget-tokens, --budget-time")],
