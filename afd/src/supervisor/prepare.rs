@@ -28,9 +28,18 @@ impl Supervisor {
             Some(team) => drivers::team::workflow(&team.members, team.turns, team.budget_usd.map(Usd))?,
             None => drivers::find(&self.places, request.workflow.trim(), cwd.unwrap_or(&self.places.config_dir))?,
         };
+        // `afctl ask` names its agent in an argument, where no outline can see it.
+        if let Some(agent) = request.args.get("agent").filter(|_| workflow.name == "ask") {
+            config.agent(agent)?;
+        }
         let after = request.after.as_deref().map(|name| self.find(name)).transpose()?;
-        let named = request.workspace.as_ref().or(after.as_ref().and_then(|after| after.origin.workspace.as_ref()));
-        let (outline, workspace) = outline_in(&workflow, config, named.map(|name| name.trim()), cwd)?;
+        let followed = after.as_ref().map(|after| self.bundle(after.id()).frozen()).transpose()?;
+        let followed = followed.and_then(|frozen| frozen.settings.workspace);
+        let named = request.workspace.clone().or_else(|| Some(name_of(followed.as_ref()?, config)));
+        let (outline, workspace) = outline_in(&workflow, config, named.as_deref().map(str::trim), cwd)?;
+        if let Some((earlier, later)) = followed.as_ref().zip(workspace.as_ref()) {
+            check_can_follow(earlier, later)?;
+        }
         check(&workflow, &outline, workspace.as_ref(), request.strict)?;
         if request.batch.is_none() {
             check_input(&workflow, &outline, request.input.as_deref())?;
@@ -108,6 +117,24 @@ pub fn repository(workspace: &Workspace) -> Result<Repository> {
         Error::invalid(format!("workspace `{}` is not in a git repository", workspace.name))
             .hint("run `git init` there")
     })
+}
+
+/// What finds `workspace` again: a repository that the config does not list is known only by its path.
+fn name_of(workspace: &Workspace, config: &Config) -> String {
+    let is_listed = config.workspaces().any(|listed| listed.name == workspace.name);
+    if is_listed { workspace.name.clone() } else { workspace.path.display().to_string() }
+}
+
+/// A run starts from the branch of the one that it follows, so it needs a worktree of the same repository.
+fn check_can_follow(earlier: &Workspace, later: &Workspace) -> Result<()> {
+    let git_folder = |workspace| repository(workspace).map(|repository| repository.common_dir);
+    if earlier.isolation == Isolation::InPlace
+        || (later.isolation != Isolation::InPlace && git_folder(earlier)? == git_folder(later)?)
+    {
+        return Ok(());
+    }
+    let message = format!("workspace `{}` cannot start from the branch of a run in `{}`", later.name, earlier.name);
+    Err(Error::invalid(message).hint("with `after`, leave the workspace out"))
 }
 
 /// The workspace that `workflow` would run in, and its outline held to that workspace's roster.

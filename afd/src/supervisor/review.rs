@@ -44,7 +44,8 @@ impl Supervisor {
         let (Some(mut tracker), Some(checkout)) = (self.inspect(&run)?, stint::checkout(&run)?) else {
             return Ok(reply);
         };
-        reply.files = run_diff(&mut tracker, &run, &steps)?.files()?.into_iter().map(file_diff).collect();
+        let files = run_diff(&mut tracker, &run, &steps)?.files()?.into_iter();
+        reply.files = files.filter(is_own(&run, &steps)?).map(file_diff).collect();
         reply.commits =
             tracker.commits()?.into_iter().map(|it| proto::Commit { sha: it.sha, subject: it.subject }).collect();
         reply.merge_command = checkout.merge_command().filter(|_| !reply.commits.is_empty());
@@ -78,8 +79,7 @@ impl Supervisor {
                     continue;
                 }
                 let steps = db.steps(other.id(), 0)?.into_iter().filter(|step| step.id() != SETUP_STEP);
-                let changed =
-                    steps.flat_map(|step| step.changes).map(|change| subfolder.join(change.path).display().to_string());
+                let changed = steps.flat_map(|step| step.changes).map(|change| from_top(subfolder, &change.path));
                 let paths: BTreeSet<String> = changed.filter(|path| own.contains(path.as_str())).collect();
                 if !paths.is_empty() {
                     overlaps.push(proto::Overlap { run: other.origin.id, paths: paths.into_iter().collect() });
@@ -110,7 +110,8 @@ impl Supervisor {
         };
         let blot = self.blotter(run.id());
         let (mut reply, mut bytes) = (proto::DiffReply::default(), 0);
-        for (file, mut patch) in diff.patches(&request.paths, !request.stat)? {
+        let is_own = is_own(&run, &steps)?;
+        for (file, mut patch) in diff.patches(&request.paths, !request.stat)?.into_iter().filter(|it| is_own(&it.0)) {
             blot(&mut patch);
             bytes += patch.len() + 100;
             reply.files.push(proto::FileDiff { patch, ..file_diff(file) });
@@ -160,6 +161,25 @@ fn run_diff(tracker: &mut Tracker, run: &RunState, steps: &[StepState]) -> Resul
         (Some(before), Some(after)) if run.origin.in_place.is_some() => tracker.diff_between(before, after),
         _ => tracker.diff(),
     }
+}
+
+/// Tells the run's files from those that a person changed in place between two of its steps.
+fn is_own(run: &RunState, steps: &[StepState]) -> Result<impl Fn(&tree::FileDiff) -> bool + use<>> {
+    let in_place = stint::checkout(run)?.filter(|checkout| checkout.branch.is_none());
+    let own = in_place.map(|checkout| {
+        let changes = steps.iter().flat_map(|it| it.attempts.iter().flat_map(|it| &it.changes).chain(&it.changes));
+        changes.map(|change| from_top(&checkout.repo.subfolder, &change.path)).collect::<HashSet<_>>()
+    });
+    Ok(move |file: &tree::FileDiff| {
+        own.as_ref().is_none_or(|own| file.old_path.iter().chain([&file.path]).any(|path| own.contains(path)))
+    })
+}
+
+/// A step records paths from the workspace's folder, and a diff has them from the top of the repository.
+fn from_top(subfolder: &Path, path: &str) -> String {
+    let below = path.trim_start_matches("../");
+    let folder = subfolder.ancestors().nth((path.len() - below.len()) / "../".len());
+    folder.unwrap_or(subfolder).join(below).display().to_string()
 }
 
 /// The steps whose results a reviewer relies on: the latest run of each command, and of each review.
