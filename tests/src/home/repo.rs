@@ -20,6 +20,11 @@ impl<'a> Repo<'a> {
         repo
     }
 
+    /// One that is there already.
+    pub fn at(home: &'a Home, dir: PathBuf) -> Self {
+        Self { home, dir }
+    }
+
     pub fn write(&self, path: &str, text: &str) {
         write(&self.dir.join(path), text);
     }

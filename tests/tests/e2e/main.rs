@@ -2,4 +2,19 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers may panic as the test does")]
 
+mod boundary;
+mod commands;
+#[cfg(target_os = "linux")]
+mod containers;
+mod daemon;
 mod main_job;
+mod notices;
+mod queue;
+mod requests;
+mod review;
+mod rig;
+#[cfg(target_os = "linux")]
+mod sandbox;
+mod schedules;
+mod steps;
+mod worktrees;
