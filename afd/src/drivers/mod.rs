@@ -8,6 +8,7 @@ mod catalog;
 mod driver;
 pub mod graph;
 mod ids;
+mod lingering;
 mod quote;
 pub mod rehearsal;
 pub mod script;

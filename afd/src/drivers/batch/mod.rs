@@ -42,6 +42,7 @@ pub fn workflow(each: Workflow, corpus: &Path, options: &af_proto::Batch) -> Res
     if let Some((flag, _)) = amounts.iter().find(|(_, amount)| amount.is_some_and(|n| !(n > 0.0 && n.is_finite()))) {
         return Err(Error::invalid(format!("{flag} must be above 0")));
     }
+    options.output_step.iter().try_for_each(|step| check_output_step(&each, step))?;
     let items = corpus::read(corpus, options.limit.map_or(usize::MAX, |limit| limit as usize))?;
     let name = each.name.clone();
     let batch = Batch {
@@ -74,17 +75,19 @@ fn read(workflow: &Workflow) -> Result<Batch> {
     serde_json::from_str(workflow.text()).cannot("read batch.json")
 }
 
-/// That of an item's workflow, so that a mistake in it is found once and not for each item.
-pub(super) fn outline(workflow: &Workflow, roster: &[String]) -> Result<Outline> {
-    let batch = read(workflow)?;
-    let outline = super::outline(&batch.workflow, roster)?;
-    let is_sound = !outline.diagnostics.iter().any(|found| found.is_error());
-    if let Some(step) = batch.output_step.filter(|step| is_sound && !outline.nodes.iter().any(|node| node.may_be(step)))
-    {
-        let hint = suggest::hint(&step, outline.nodes.iter().map(|node| node.id.as_str()));
-        return Err(Error::invalid(format!("`{}` has no step `{step}`", batch.workflow.name)).hint(hint));
+/// Otherwise a slip in it would show only after every item had run.
+fn check_output_step(each: &Workflow, step: &str) -> Result<()> {
+    let nodes = super::outline(each, &[])?.nodes;
+    if nodes.iter().any(|node| node.may_be(step)) {
+        return Ok(());
     }
-    Ok(Outline { needs_input: false, ..outline })
+    let hint = suggest::hint(step, nodes.iter().map(|node| node.id.as_str()));
+    Err(Error::invalid(format!("`{}` has no step `{step}`", each.name)).hint(hint))
+}
+
+/// That of an item's workflow, whose input comes from the corpus.
+pub(super) fn outline(workflow: &Workflow, roster: &[String]) -> Result<Outline> {
+    Ok(Outline { needs_input: false, ..super::outline(&read(workflow)?.workflow, roster)? })
 }
 
 pub(super) fn start(workflow: &Workflow, context: RunContext) -> Result<Box<dyn Driver>> {

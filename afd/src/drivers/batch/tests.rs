@@ -91,7 +91,7 @@ fn a_further_round_runs_only_what_has_not_passed() {
 
 #[test]
 fn wrong_options_are_refused_before_any_item() {
-    let refusal = |options| batch("a", options).and_then(|batch| outline(&batch, &[])).unwrap_err().to_string();
+    let refusal = |options| batch("a", options).unwrap_err().to_string();
     assert!(refusal(Options { parallel: Some(33), ..Options::default() }).contains("from 1 to 32"));
     assert!(refusal(Options { max_cost: Some(-1.0), ..Options::default() }).contains("--max-cost must be above 0"));
     assert!(refusal(Options { output_step: Some("sai".into()), ..Options::default() }).contains("did you mean `say`"));

@@ -4,6 +4,7 @@ use std::{
     collections::{HashMap, HashSet},
     hash::Hash,
     path::{Component, Path},
+    sync::Arc,
 };
 
 use serde_json::json;
@@ -22,6 +23,7 @@ use crate::{
         Severity, limits,
         yaml::{self, Field, OneOrMany, Report, Span},
     },
+    drivers::lingering::Lingering,
     record::Workflow,
     step::why_problem,
 };
@@ -30,9 +32,25 @@ const WORKERS: usize = 4;
 const TIMEOUT_SECONDS: u64 = 900;
 const AGENT_TIMEOUT_SECONDS: u64 = 1800;
 
+/// A run reads its graph to load it, to validate it and to start it, and a batch does so for each item. Parsing is most
+/// of the cost, so the latest text that read cleanly is not parsed again.
+pub fn read<'a>(file_name: &'a str, text: &'a str) -> (Arc<Field<GraphFile>>, Report<'a>) {
+    static LATEST: Lingering<(Arc<str>, Arc<Field<GraphFile>>)> = Lingering::new();
+    if let Some((known, root)) = LATEST.get().filter(|(known, _)| **known == *text) {
+        LATEST.keep((known, root.clone()));
+        return (root, Report::new(file_name, text));
+    }
+    let (root, report) = yaml::read::<GraphFile>(file_name, text, Severity::Advice);
+    let root = Arc::new(root);
+    if !report.has_errors() && report.diagnostics().is_empty() {
+        LATEST.keep((text.into(), root.clone()));
+    }
+    (root, report)
+}
+
 /// If the report has errors, the graph is only good for showing. With no roster, any agent's name passes.
 pub fn compile<'a>(workflow: &'a Workflow, file_name: &'a str, roster: Option<&[String]>) -> (Graph, Report<'a>) {
-    let (root, mut report) = yaml::read::<GraphFile>(file_name, workflow.text(), Severity::Advice);
+    let (root, mut report) = read(file_name, workflow.text());
     let Some(file) = root.get() else { return (Graph::default(), report) };
     let folder = workflow.source.as_deref().and_then(Path::parent);
     let mut compiler = Compiler { file, roster, folder, report: &mut report, places: HashMap::new() };

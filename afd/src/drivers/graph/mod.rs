@@ -29,11 +29,10 @@ use std::{
 
 pub use author::{configure, template};
 pub use model::QA_STEP;
-use serde::Deserialize;
 
 use super::{Driver, Outline, RunContext};
 use crate::{
-    config::{Context, Error, Result, Severity, limits, text, yaml},
+    config::{Context, Error, Result, limits, text},
     record::{Workflow, WorkflowKind, files},
 };
 
@@ -44,19 +43,12 @@ const INPUT_FILE: &str = "input.txt";
 
 /// Reads a file, or the `steps.yaml` in a folder. What is wrong inside it is for [`outline`] to say.
 pub fn load(path: &Path) -> Result<Workflow> {
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Head {
-        workflow: yaml::Field<format::Name>,
-    }
-
     let file = if path.is_dir() { path.join(FILE) } else { path.to_owned() };
     let source = text::read(&file, limits::WORKFLOW_BYTES)?;
     let file = file.canonicalize().cannot_at("find", &file)?;
     let entry = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let named_after = file.parent().filter(|_| entry == FILE).unwrap_or(&file);
-    let name = match yaml::read::<Head>(&entry, &source, Severity::Advice).0.get().and_then(|head| head.workflow.get())
-    {
+    let name = match compile::read(&entry, &source).0.get().and_then(|head| head.workflow.get()) {
         Some(name) => name.0.clone(),
         None => named_after.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
     };

@@ -1,6 +1,6 @@
 //! The daemon's half of a running script: it passes requests out and results in.
 
-use std::{collections::HashMap, mem, sync::Arc};
+use std::{collections::HashMap, mem, sync::Arc, vec};
 
 use parking_lot::Mutex;
 
@@ -13,7 +13,7 @@ use crate::{
     config::{Error, Result},
     drivers::{Driver, Finished, Next, RunContext, Verdict},
     record::{CheckItem, StepResult, Workflow},
-    step::{Candidate, DriverChecks},
+    step::{Candidate, DriverChecks, Request},
 };
 
 pub struct ScriptDriver {
@@ -22,6 +22,8 @@ pub struct ScriptDriver {
     start: Option<Order>,
     /// The steps that the script waits for, in the order that it asked for them.
     awaited: Vec<String>,
+    /// Those of them that wait for a worker.
+    held: vec::IntoIter<Request>,
     arrived: HashMap<String, StepResult>,
 }
 
@@ -38,7 +40,13 @@ impl ScriptDriver {
         let evaluator = Mutex::new(Some(Evaluator::take()?));
         let script = Arc::new(Script { name: workflow.entry.clone(), roster: context.agents.clone(), evaluator });
         let start = Order::Start { workflow: workflow.clone(), context: Box::new(context) };
-        Ok(Self { script, start: Some(start), awaited: Vec::new(), arrived: HashMap::new() })
+        Ok(Self {
+            script,
+            start: Some(start),
+            awaited: Vec::new(),
+            held: vec::IntoIter::default(),
+            arrived: HashMap::new(),
+        })
     }
 
     /// The results of the whole group, once the last of them is in.
@@ -56,18 +64,21 @@ impl ScriptDriver {
 
 impl Driver for ScriptDriver {
     fn advance(&mut self, finished: Vec<Finished>) -> Result<Next> {
+        let freed = finished.len();
         let order = match self.start.take() {
             Some(start) => start,
             None => match self.collect(finished)? {
-                None => return Ok(Next::Steps(Vec::new())),
+                // Also after a failure: which steps run must not depend on how soon that came.
+                None => return Ok(Next::Steps(self.held.by_ref().take(freed).collect())),
                 Some(results) if results.iter().all(StepResult::is_passed) => Order::Results(results),
                 Some(_) => return Ok(Next::Verdict(Verdict::failed_step())),
             },
         };
         match self.script.ask(&order)? {
-            Reply::Steps(requests) => {
+            Reply::Steps { requests, workers } => {
                 self.awaited = requests.iter().map(|request| request.id.clone()).collect();
-                Ok(Next::Steps(requests))
+                self.held = requests.into_iter();
+                Ok(Next::Steps(self.held.by_ref().take(workers).collect()))
             }
             Reply::Verdict(verdict) => Ok(Next::Verdict(verdict)),
             other => Err(evaluator::unexpected(other)),

@@ -10,11 +10,11 @@ use std::{
     os::fd::AsFd,
     sync::LazyLock,
     thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use nix::sys::signal::Signal;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use super::{
@@ -23,6 +23,7 @@ use super::{
 };
 use crate::{
     config::{Context, Env, Error, Result, limits},
+    drivers::lingering::Lingering,
     process::{self, Piped, Spec, Status},
 };
 
@@ -30,16 +31,9 @@ use crate::{
 pub const ARGUMENT: &str = "evaluate";
 /// Starlark parses and compiles by recursion. The stack counts toward the memory limit.
 const STACK_BYTES: usize = 128 << 20;
-const SPARE_LIFE: Duration = Duration::from_secs(3);
 const REMEMBERED: usize = 256;
 
-/// With the time at which it is to go. A thread waits for that time exactly while `watched` is set.
-struct Spare {
-    evaluator: Option<(Evaluator, Instant)>,
-    watched: bool,
-}
-
-static SPARE: Mutex<Spare> = Mutex::new(Spare { evaluator: None, watched: false });
+static SPARE: Lingering<Evaluator> = Lingering::new();
 
 pub struct Evaluator {
     link: Link,
@@ -52,8 +46,7 @@ pub struct Evaluator {
 
 impl Evaluator {
     pub fn take() -> Result<Self> {
-        let spare = SPARE.lock().evaluator.take();
-        spare.map_or_else(Self::launch, |(evaluator, _)| Ok(Self { is_unproven: true, ..evaluator }))
+        SPARE.take().map_or_else(Self::launch, |spare| Ok(Self { is_unproven: true, ..spare }))
     }
 
     fn launch() -> Result<Self> {
@@ -114,27 +107,12 @@ impl Evaluator {
         }
     }
 
-    /// Ends its script, and keeps it as the spare unless there is one.
+    /// Ends its script, and keeps it as the spare.
     pub fn release(mut self) {
-        if self.is_broken || self.link.send(&Order::Stop).is_err() {
-            return;
-        }
-        let mut spare = SPARE.lock();
-        if spare.evaluator.is_none() {
-            spare.watched = spare.watched || thread::Builder::new().name("spare".into()).spawn(retire_spare).is_ok();
-            spare.evaluator = spare.watched.then(|| (self, Instant::now() + SPARE_LIFE));
+        if !self.is_broken && self.link.send(&Order::Stop).is_ok() {
+            SPARE.keep(self);
         }
     }
-}
-
-fn retire_spare() {
-    let (mut spare, timer) = (SPARE.lock(), Condvar::new());
-    while let Some(until) = spare.evaluator.as_ref().map(|(_, until)| *until).filter(|until| *until > Instant::now()) {
-        timer.wait_until(&mut spare, until);
-    }
-    spare.watched = false;
-    let retired = spare.evaluator.take();
-    drop((spare, retired));
 }
 
 /// Asks a question whose answer follows from the order alone.

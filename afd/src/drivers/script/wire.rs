@@ -45,7 +45,11 @@ pub enum Order {
 pub enum Reply {
     Loads(Vec<String>),
     Outline(Outline),
-    Steps(Vec<Request>),
+    /// A group, of which at most `workers` are to run at once.
+    Steps {
+        requests: Vec<Request>,
+        workers: usize,
+    },
     Verdict(Verdict),
     Items(Vec<CheckItem>),
     /// In place of `Items`: the check is the validation of this `steps.yaml`.

@@ -8,6 +8,7 @@ use std::{fs, path::PathBuf};
 
 use super::*;
 use crate::{
+    config::{Severity, yaml},
     drivers::{Finished, Next, Verdict},
     record::{Failure, FailureKind, Outcome, StepResult},
     step::{Action, Request},

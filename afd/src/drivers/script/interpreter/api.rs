@@ -239,10 +239,18 @@ fn run_functions(builder: &mut GlobalsBuilder) {
         host.step(Request::new(name, why, Action::Adopt { step: step.id }), Vec::new(), true, eval)
     }
 
-    fn wait<'v>(steps: Value<'v>, eval: &mut Evaluator<'v, '_, '_>) -> anyhow::Result<Value<'v>> {
+    fn wait<'v>(
+        steps: Value<'v>,
+        #[starlark(require = named, default = NoneOr::None)] workers: NoneOr<UnpackFloat>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> anyhow::Result<Value<'v>> {
+        let workers = arguments::whole("workers", workers)?.map_or(usize::MAX, |workers| workers as usize);
         let host = Host::of(eval)?;
-        let Some(several) = UnpackListOrTuple::<Value>::unpack_value_opt(steps) else { return host.wait(steps, eval) };
-        let results: anyhow::Result<Vec<Value>> = several.into_iter().map(|step| host.wait(step, eval)).collect();
+        let Some(several) = UnpackListOrTuple::<Value>::unpack_value_opt(steps) else {
+            return host.wait(steps, workers, eval);
+        };
+        let results: anyhow::Result<Vec<Value>> =
+            several.into_iter().map(|step| host.wait(step, workers, eval)).collect();
         Ok(eval.heap().alloc(results?))
     }
 

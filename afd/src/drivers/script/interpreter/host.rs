@@ -122,7 +122,7 @@ impl Host {
             eval.extra = Some(self);
             let function = heap.access_owned_frozen_value(&function);
             let returned = eval.eval_function(function, &[api::run_value(heap, &self.context)], &[]).map_err(fault)?;
-            self.finish_group(&mut eval).map_err(|cause| Fault::unplaced(cause.to_string()))?;
+            self.finish_group(usize::MAX, &mut eval).map_err(|cause| Fault::unplaced(cause.to_string()))?;
             api::verdict_of(returned).ok_or_else(|| {
                 let returned = returned.to_string_for_type_error();
                 Fault::unplaced(format!(
@@ -161,16 +161,16 @@ impl Host {
         if !wait {
             return Ok(heap.alloc(AllocStruct([(STARTED, id)])));
         }
-        self.finish_group(eval)?;
+        self.finish_group(usize::MAX, eval)?;
         self.result(&id, eval).inspect(|_| drop(self.steps.borrow_mut().results.remove(&id)))
     }
 
     /// The result of a step that was asked for with `wait = False`.
-    pub fn wait<'v>(&self, started: Value<'v>, eval: &mut Evaluator<'v, '_, '_>) -> Result<Value<'v>> {
+    pub fn wait<'v>(&self, started: Value<'v>, workers: usize, eval: &mut Evaluator<'v, '_, '_>) -> Result<Value<'v>> {
         let Some(id) = values::field(started, STARTED).and_then(Value::unpack_str) else {
             bail!("run.wait() takes steps that were asked for with `wait = False`");
         };
-        self.finish_group(eval)?;
+        self.finish_group(workers, eval)?;
         self.result(id, eval)
     }
 
@@ -201,13 +201,13 @@ impl Host {
     }
 
     /// Sends the steps asked for so far, and answers their checks until their results come.
-    fn finish_group(&self, eval: &mut Evaluator) -> Result<()> {
+    fn finish_group(&self, workers: usize, eval: &mut Evaluator) -> Result<()> {
         let group = mem::take(&mut self.steps.borrow_mut().group);
         if group.is_empty() {
             return Ok(());
         }
         let ids: Vec<String> = group.iter().map(|request| request.id.clone()).collect();
-        let mut reply = Reply::Steps(group);
+        let mut reply = Reply::Steps { requests: group, workers };
         self.waiting.set(true);
         let results = loop {
             match self.line.send(&reply).and_then(|()| self.line.receive()) {

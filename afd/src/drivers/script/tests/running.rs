@@ -87,6 +87,16 @@ run.command('join', ['echo'] + [each.stdout for each in all], why = 'Gather them
 }
 
 #[test]
+fn a_group_takes_no_more_workers_than_it_is_given() {
+    let group = "run.wait([run.command('s', 'true', why = 'Count', wait = False) for _ in range(4)], workers = 2)";
+    let mut driver = start(&body(group));
+    assert_eq!(links(&steps(driver.advance(Vec::new()))), ["s < ", "s.2 < "]);
+    assert_eq!(links(&steps(driver.advance(vec![printed("s.2", "")]))), ["s.3 < "]);
+    assert_eq!(links(&steps(driver.advance(vec![printed("s", ""), printed("s.3", "")]))), ["s.4 < "]);
+    assert!(matches!(driver.advance(vec![printed("s.4", "")]).unwrap(), Next::Verdict(Verdict { ok: true, .. })));
+}
+
+#[test]
 fn a_failed_step_gives_a_red_verdict_once_its_group_has_ended() {
     let mut driver =
         start(&body("[run.command(name, 'true', why = 'Look around', wait = False) for name in ['a', 'b']]"));
