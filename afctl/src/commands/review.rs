@@ -50,7 +50,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
             (format!("afctl revise {} \"FEEDBACK\"", run.id), "send it back"),
             (format!("afctl reject {} \"REASON\"", run.id), "turn it down"),
         ]),
-        _ => human::run::next_steps(&run),
+        _ => human::run::next_steps(&run, &review.steps),
     });
     Ok(Exit::Ok)
 }

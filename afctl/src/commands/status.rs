@@ -19,6 +19,6 @@ pub struct Args {
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let (run, steps) = cx.daemon.get(&args.run.run)?;
     cx.ui.show(&json::receipt(&run, &steps), || human::run::overview(&run, &steps))?;
-    cx.ui.note(&human::run::next_steps(&run));
+    cx.ui.note(&human::run::next_steps(&run, &steps));
     Ok(Exit::of(&run))
 }

@@ -149,7 +149,7 @@ impl Rested {
             cx.ui.show(&json::receipt(&self.run, &self.steps), String::new)?;
         } else {
             cx.ui.print(&format!("\n{}", human::run::outcome(&self.run)))?;
-            cx.ui.note(&human::run::next_steps(&self.run));
+            cx.ui.note(&human::run::next_steps(&self.run, &self.steps));
         }
         Ok(Exit::of(&self.run))
     }

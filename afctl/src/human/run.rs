@@ -122,8 +122,10 @@ pub fn warnings(warnings: &[String]) -> String {
 }
 
 /// The commands that move a run on from where it is.
-pub fn next_steps(run: &Run) -> String {
-    let step = text::quoted(&run.step);
+pub fn next_steps(run: &Run, steps: &[Step]) -> String {
+    // Where steps run side by side, the one that failed is seldom the last.
+    let failed = steps.iter().find(|step| step.status == "failed" && step.round == run.round && !step.invalidated);
+    let step = text::quoted(failed.map_or(&run.step, |step| &step.id));
     let next: &[(&str, &str, &str)] = match (run.state.as_str(), run.waits_for.as_str()) {
         ("review", _) => &[
             ("review", "", "see the change and the evidence"),
@@ -139,6 +141,11 @@ pub fn next_steps(run: &Run) -> String {
         ("needs_you", "budget") => &[("resume", "--budget-usd N", "raise the cap; or --budget-tokens, --budget-time")],
         ("needs_you", _) => &[("resume", "", "once the cause is mended")],
         ("interrupted", _) => &[("resume", "", "run the step that was cut off again")],
+        ("failed", _) if failed.is_some_and(|step| step.failure_kind.as_deref() == Some("boundary")) => &[
+            ("inspect", &step, "see what the step did"),
+            ("resume", "", "try again, within the boundary"),
+            ("restore", "", "put back what was rolled back"),
+        ],
         ("failed", _) if !run.step.is_empty() => {
             &[("inspect", &step, "see what the step did"), ("resume", "", "try again from where it stopped")]
         }
@@ -183,11 +190,18 @@ mod tests {
     }
 
     #[test]
+    fn the_step_to_inspect_is_the_one_that_failed() {
+        let step = |id: &str, status: &str| Step { id: id.into(), status: status.into(), ..Step::default() };
+        let steps = [step("lint", "failed"), step("docs", "passed")];
+        assert!(next_steps(&Run { step: "docs".into(), ..run("failed") }, &steps).contains("afctl inspect ID lint"));
+    }
+
+    #[test]
     fn a_waiting_run_shows_its_question_and_how_to_answer() {
         let question = Question { step: "ask".into(), text: "Ship?".into(), choices: vec!["yes".into()], plan: None };
         let waiting = Run { question: Some(question), waits_for: "question".into(), ..run("needs_you") };
         assert_eq!(block(&outcome(&waiting)), "needs_you\nask asks:\n  Ship?\n  1. yes\n");
-        assert!(next_steps(&waiting).contains("afctl answer ID \"TEXT\""));
-        assert_eq!(next_steps(&run("accepted")), "");
+        assert!(next_steps(&waiting, &[]).contains("afctl answer ID \"TEXT\""));
+        assert_eq!(next_steps(&run("accepted"), &[]), "");
     }
 }
