@@ -81,7 +81,7 @@ impl Supervisor {
             let until = match &run.wait {
                 Some(Wait::Quota { account, .. }) if !table.holds.is_limited(account) => Some(now),
                 Some(Wait::Account { account }) if !table.holds.is_login_lost(account) => Some(now),
-                Some(Wait::Children { .. }) if table.nudged.contains(run.id()) => Some(now),
+                Some(Wait::Children { .. }) if table.nudged.contains_key(run.id()) => Some(now),
                 // It is queued already, and admission tries it when there is room.
                 Some(Wait::Disk) => None,
                 wait => wait.as_ref().and_then(Wait::until),

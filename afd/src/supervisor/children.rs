@@ -35,6 +35,7 @@ impl RunHost {
 
         let mut table = supervisor.table.lock();
         while table.unsettled.contains_key(&id) {
+            table.mark_seen(self.recorder.id(), &id);
             let waiting = table.waiting_run(&id);
             if self.cancel.is_cancelled() || (table.draining && waiting.is_some()) {
                 return Ok(Progress::Stopped);
@@ -45,6 +46,7 @@ impl RunHost {
             }
             supervisor.changed.wait(&mut table);
         }
+        table.mark_seen(self.recorder.id(), &id);
         drop(table);
         // A kill reaches the parent first, so a child that it took along is not mistaken for a result.
         if self.cancel.is_cancelled() {

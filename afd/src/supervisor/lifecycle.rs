@@ -55,7 +55,7 @@ impl Supervisor {
         runs.iter().for_each(|run| table.file(run.clone()));
         // Their children may have moved on after they last looked.
         let parents = runs.iter().filter(|run| matches!(run.wait, Some(Wait::Children { .. })));
-        table.nudged = parents.map(|run| run.id().to_owned()).collect();
+        table.nudged = parents.map(|run| (run.id().to_owned(), Default::default())).collect();
         self.sweep_envs(|id| table.unsettled.contains_key(id) || table.in_review.contains_key(id))?;
         drop(table);
 

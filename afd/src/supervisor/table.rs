@@ -33,8 +33,8 @@ pub struct Table {
     pub claimed: HashSet<String>,
     /// The workspace of each run in review.
     pub in_review: HashMap<String, Option<String>>,
-    /// Parents with a child that has changed state since they last looked.
-    pub nudged: HashSet<String>,
+    /// Parents that must look at their children again, each with those that have changed since it last looked.
+    pub nudged: HashMap<String, HashSet<String>>,
     pub holds: Holds,
     /// Parents that are waiting to get a slot back. They go before any queued run.
     pub wanting_slot: usize,
@@ -75,7 +75,7 @@ impl Table {
         self.forget(&id);
         self.holds.follow(&run);
         if let Some(parent) = run.origin.parent.as_ref().filter(|parent| self.unsettled.contains_key(&parent.run)) {
-            self.nudged.insert(parent.run.clone());
+            self.nudged.entry(parent.run.clone()).or_default().insert(id.clone());
         }
         if run.status == Status::Review {
             self.in_review.insert(id, run.origin.workspace);
@@ -84,6 +84,13 @@ impl Table {
         } else {
             self.unsettled.insert(id, order(&run));
             self.waiting.insert(order(&run), run);
+        }
+    }
+
+    /// `parent` has seen `child` as it is now. Waking it for that would take it out of `needs_you` for a moment.
+    pub fn mark_seen(&mut self, parent: &str, child: &str) {
+        if self.nudged.get_mut(parent).is_some_and(|unseen| unseen.remove(child) && unseen.is_empty()) {
+            self.nudged.remove(parent);
         }
     }
 
