@@ -1,0 +1,109 @@
+//! Runs that wait for a person.
+
+use std::{
+    fs::File,
+    io::{self, Read, Write},
+    os::unix::process::CommandExt,
+    sync::{Arc, Mutex},
+    thread,
+};
+
+use af_tests::home::wait_for;
+use nix::sys::signal::Signal;
+
+use super::*;
+
+const ASKS: &str = r#"echo $$ > "$AF_ARTIFACTS/pid"
+    case $prompt in
+      *"Use Postgres"*) succeed "Turn $AF_TURN" ;;
+      *"Job: unclear"*) echo '{"status": "question", "summary": "Stuck", "question": "Which database?"}' ;;
+      *) succeed ;;
+    esac"#;
+
+const CHOOSE: &str = r#"WORKSPACE = False
+INPUT = False
+def workflow(run):
+    asked = run.question("ship", "Ship it?", why = "Only a person may release", choices = ["Yes", "No"])
+    return run.verdict(asked.answer == "Yes", "a person says yes")
+"#;
+
+#[test]
+fn a_question_holds_no_process_or_slot_and_outlives_the_daemon() {
+    let home = home();
+    home.agent(ASKS, "max_runs: 1");
+    home.start_daemon(&[]);
+    let asked = home.afctl(&["run", "job", "unclear", "--json"]).exits(3);
+    let id = asked.id();
+    assert_eq!((&asked.json()["state"], &asked.json()["question"]), (&json!("needs_you"), &json!("Which database?")));
+    assert!(!is_alive(&home, &id));
+    home.afctl(&["run", "job", "clear"]).ok();
+
+    home.signal_daemon(Signal::SIGKILL);
+    home.afctl(&["status", &id]).says("Which database?").says("afctl answer");
+    home.afctl(&["resume", &id]).exits(2).says("afctl answer");
+    home.afctl(&["answer", &id, "Use Postgres"]).ok();
+    home.afctl(&["wait", &id]).ok();
+    assert_one_session(&home, &id);
+    assert!(read(home.in_run(&id, "artifacts/work.md")).contains("Turn 2"));
+    home.afctl(&["answer", &id, "again"]).exits(2).says("no question");
+}
+
+#[test]
+fn a_step_may_ask_twice_and_a_killed_run_asks_again() {
+    let home = home();
+    home.agent(r#"[ $AF_TURN = 3 ] && succeed || echo "{\"status\": \"question\", \"summary\": \"Q$AF_TURN\"}""#, "");
+    let id = home.afctl(&["run", "job", "--json"]).exits(3).id();
+    home.afctl(&["answer", &id, "one"]).ok();
+    assert_eq!(home.json(&["wait", &id])["question"], "Q2");
+    home.afctl(&["kill", &id]).ok();
+    assert_eq!(home.json(&["resume", &id])["question"], "Q2");
+    home.afctl(&["answer", &id, "two"]).ok();
+    home.afctl(&["wait", &id]).ok();
+    assert!(read(home.in_run(&id, "attempts/work/3.prompt.md")).contains("\ntwo\n"));
+}
+
+#[test]
+fn an_answer_must_be_one_of_the_choices() {
+    let home = home();
+    home.workflow("choose.star", CHOOSE);
+    let asked = home.afctl(&["run", "choose", "--json"]).exits(3).json();
+    assert_eq!(asked["choices"], json!(["Yes", "No"]));
+    home.afctl(&["answer", "last", "perhaps"]).exits(2).says("Yes, No");
+    home.afctl(&["answer", "last", " yes "]).ok();
+    home.afctl(&["wait", "last"]).ok();
+}
+
+#[test]
+fn on_a_terminal_the_question_is_asked_in_place() {
+    let home = home();
+    home.workflow("choose.star", CHOOSE);
+    home.start_daemon(&[]);
+    let terminal = nix::pty::openpty(None, None).unwrap();
+
+    let mut command = home.afctl_command(&["run", "choose"]);
+    // SAFETY: `login_tty` makes only system calls, which are safe between fork and exec.
+    #[allow(unsafe_code, reason = "afctl asks only on its controlling terminal")]
+    unsafe {
+        command.pre_exec(|| if nix::libc::login_tty(0) == 0 { Ok(()) } else { Err(io::Error::last_os_error()) });
+    }
+    let mut afctl = command.stdin(terminal.slave.try_clone().unwrap()).spawn().unwrap();
+
+    let mut keyboard = File::from(terminal.master);
+    let (mut output, screen) = (keyboard.try_clone().unwrap(), Arc::new(Mutex::new(String::new())));
+    let shown = screen.clone();
+    thread::spawn(move || {
+        let mut chunk = [0; 4096];
+        while let Ok(length @ 1..) = output.read(&mut chunk) {
+            shown.lock().unwrap().push_str(&String::from_utf8_lossy(&chunk[..length]));
+        }
+    });
+    let prompted_after = |text: &str| {
+        wait_for(text, || screen.lock().unwrap().split_once(text)?.1.contains("> ").then_some(()));
+    };
+    prompted_after("Ship it?");
+    keyboard.write_all(b"perhaps\n").unwrap();
+    prompted_after("must be one of");
+    keyboard.write_all(b"1\n").unwrap();
+    assert!(wait_for("afctl to end", || afctl.try_wait().unwrap()).success(), "{}", screen.lock().unwrap());
+    assert_eq!(home.json(&["status", "last"])["state"], "done");
+}
