@@ -58,6 +58,13 @@ impl Diagnostic {
             .path(file)
             .line_start(line)
             .annotation(AnnotationKind::Primary.span(start - from..end.min(to) - from));
+        // No excerpt can show this one, and a parser may stumble over it only on the next line.
+        let mut nearby =
+            source[source.floor_char_boundary(start.saturating_sub(EXCERPT_BYTES))..to].lines().rev().take(2);
+        let hint = match nearby.any(|line| line.contains('\u{a0}')) {
+            true => hint.or(Some("this line or the one above has a no-break space; type a plain one".to_owned())),
+            false => hint,
+        };
         let report = level.primary_title(&message).element(excerpt);
         let rendered = Renderer::plain().render(&[report.elements(hint.iter().map(|hint| Level::HELP.message(hint)))]);
 

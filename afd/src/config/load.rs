@@ -54,7 +54,7 @@ impl Config {
 }
 
 fn read_env(path: &Path) -> Result<Env> {
-    let source = text::read_if_present(path, limits::CONFIG_BYTES)?.unwrap_or_default().replace("\r\n", "\n");
+    let source = text::with_line_feeds(&text::read_if_present(path, limits::CONFIG_BYTES)?.unwrap_or_default());
     dotenvy::from_read_iter(source.as_bytes()).collect::<Result<_, _>>().map_err(|cause| {
         // The library's message quotes the line, which is likely a secret.
         let at = match &cause {

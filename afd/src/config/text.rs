@@ -16,6 +16,11 @@ pub fn read(path: &Path, limit: usize) -> Result<String> {
     decode(&read_bytes(path, limit)?, &path.display().to_string())
 }
 
+/// With CRLF and a lone CR as LF, for the parsers that know only that.
+pub fn with_line_feeds(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 pub fn read_if_present(path: &Path, limit: usize) -> Result<Option<String>> {
     match read(path, limit) {
         Err(cause) if cause.kind == ErrorKind::NotFound => Ok(None),

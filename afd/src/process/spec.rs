@@ -19,6 +19,8 @@ pub struct Spec {
     pub stdin: Vec<u8>,
     /// Time asleep does not count.
     pub timeout: Option<Duration>,
+    /// It has not ended while a background child holds its stdout or stderr.
+    pub waits_for_pipes: bool,
     pub sandbox: Sandbox,
     /// `None` for a command of the daemon's own, whose background children are left alone when it exits.
     pub owner: Option<Owner>,

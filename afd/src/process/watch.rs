@@ -55,6 +55,7 @@ pub fn watch(spec: &Spec, role: Role, cancelled: &PipeReader, sink: &mut dyn Sin
             stdin,
             outlets: [stdout, stderr],
             running: Some(running),
+            waits_for_pipes: spec.waits_for_pipes,
             cancelled: Some(cancelled.as_fd()),
             sink,
             gauges,
@@ -84,6 +85,7 @@ struct Watch<'a> {
     outlets: [Outlet; 2],
     /// `None` once the main process has ended.
     running: Option<OwnedFd>,
+    waits_for_pipes: bool,
     /// `None` once it has fired.
     cancelled: Option<BorrowedFd<'a>>,
     sink: &'a mut dyn Sink,
@@ -96,13 +98,21 @@ struct Watch<'a> {
 }
 
 impl Watch<'_> {
-    /// Returns when the main process has ended, or has had its grace after being told to.
+    fn has_open_pipe(&self) -> bool {
+        self.outlets.iter().any(|outlet| outlet.fd().is_some())
+    }
+
+    fn is_going(&self) -> bool {
+        self.running.is_some() || (self.waits_for_pipes && self.has_open_pipe())
+    }
+
+    /// Returns when the process has ended, or has had its grace after being told to.
     fn follow<'c>(&mut self, child: &'c Child, ending: &mut Option<Ending<'c>>) -> Result<Status> {
-        while self.running.is_some() {
+        while self.is_going() {
             let now = (self.gauges.now)();
             if let Some((_, why)) = self.stop.filter(|&(at, _)| at <= now) {
                 ending.insert(Ending::of_child(child)).signal();
-                self.pump_while(GRACE, |watch| watch.running.is_some())?;
+                self.pump_while(GRACE, Self::is_going)?;
                 return Ok(why);
             }
             let patience = self.sink.patience().filter(|&length| Some(length) > self.told_of);
@@ -121,11 +131,10 @@ impl Watch<'_> {
 
     /// Reads what is left, without waiting long for a background child that holds the pipes.
     fn drain(&mut self) -> Result<()> {
-        let is_open = |watch: &Self| watch.outlets.iter().any(|outlet| outlet.fd().is_some());
-        self.pump_while(LINGER, is_open)?;
+        self.pump_while(LINGER, Self::has_open_pipe)?;
         // A slow sink may have used up the time, and what the main process wrote must not be lost to that.
         for _ in 0..READS_TO_EMPTY {
-            if !is_open(self) || !self.pump(Some(Duration::ZERO))? {
+            if !self.has_open_pipe() || !self.pump(Some(Duration::ZERO))? {
                 break;
             }
         }

@@ -23,6 +23,10 @@ pub fn perform(stage: &Stage, request: &Request, tree_after: &mut Option<String>
         _ => None,
     };
     if let Some((outcome, failure)) = unattempted {
+        // What it gave before the workflow changed must not pass for current.
+        if let Some(past) = Some(stage.step(id)).filter(|past| !past.attempts.is_empty()) {
+            artifact::clear(stage, &past)?;
+        }
         return Ok(Progress::Finished(Box::new(StepResult { outcome, ..StepResult::failed(failure) })));
     }
 

@@ -2,7 +2,7 @@
 
 use std::{
     fs, io,
-    os::unix::fs::FileExt,
+    os::unix::fs::{FileExt, MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
@@ -107,6 +107,9 @@ pub fn produce(stage: &Stage, request: &Request) -> Result<()> {
         let relative = if Path::new(path).components().all(is_name) { Path::new(path) } else { relative };
         let copy = files::path_inside(&stage.recorder.bundle.artifacts(), &Path::new("produced").join(relative))?;
         let mut copied = files::create(&copy)?;
+        if file.metadata().is_ok_and(|source| source.mode() & 0o100 != 0) {
+            copied.set_permissions(fs::Permissions::from_mode(0o700)).cannot_at("write", &copy)?;
+        }
         io::copy(&mut file, &mut copied).and_then(|_| copied.sync_data()).cannot_at("write", &copy)?;
     }
     Ok(())

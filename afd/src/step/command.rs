@@ -3,7 +3,7 @@
 use std::{fs, time::Duration};
 
 use super::{
-    Command, Program, artifact,
+    Action, Check, Command, Program, artifact,
     attempt::{Attempt, Role, Tried},
     budget,
     output::Capture,
@@ -30,6 +30,8 @@ pub fn spec(attempt: &Attempt, program: &Program, timeout: Option<u64>) -> Resul
     env.extend(request.env.clone());
     let mut spec = stage.spec(&request.id, argv, stage.cwd(request), env);
     spec.timeout = Some(timeout.map_or(DEFAULT_TIMEOUT, Duration::from_secs));
+    spec.waits_for_pipes = matches!(&request.action, Action::Command(command) if command.writes_artifact)
+        || request.checks.iter().any(|check| matches!(check, Check::Gate(_)));
     if !request.unsandboxed {
         spec.sandbox = stage.sandbox(None, &spec.cwd)?;
     }
@@ -93,6 +95,10 @@ fn settle_artifact(attempt: &Attempt, command: &Command, capture: &Capture, exit
     let (artifact, stdout) = (attempt.artifact(), &capture.stdout);
     if !command.writes_artifact {
         return if stdout.exists() { Ok(()) } else { files::create(&artifact).map(drop) };
+    }
+    // A later step may read it without asking whether anything was said.
+    if let Some(stderr) = capture.stderr.as_ref().filter(|stderr| !stderr.exists()) {
+        files::create(&stderr.path)?;
     }
     let stands = !exited || fs::symlink_metadata(&artifact).is_ok_and(|own| own.is_file() && own.len() > 0);
     if !stands && !capture.blank {

@@ -143,7 +143,8 @@ pub struct Command {
     pub check: bool,
     /// Running it twice is safe, so it runs again by itself after a crash.
     pub rerun: bool,
-    /// As in `steps.yaml`: what it writes to `artifacts/<id>.md` itself wins over stdout, and blank stdout is empty.
+    /// As in `steps.yaml`: what it writes to `artifacts/<id>.md` itself wins over stdout, blank stdout is empty, and
+    /// it lasts until its background children have let go of its output.
     pub writes_artifact: bool,
 }
 

@@ -155,6 +155,9 @@ impl Supervisor {
     pub fn create_workflow(&self, request: &proto::CreateRequest) -> Result<proto::FileReply> {
         let name = checked_name(&request.name)?;
         let dir = request.dir.as_ref().map(|dir| view::cwd(request.shell.as_ref()).unwrap_or(Path::new("/")).join(dir));
+        if dir.is_none() {
+            self.check_free(name)?;
+        }
         if request.template == "script" {
             return write_new(
                 dir.unwrap_or_else(|| self.places.workflows()).join(format!("{name}.star")),
@@ -187,7 +190,14 @@ impl Supervisor {
         let plan = steps.into_iter().rev().find_map(|step| step.question?.plan).ok_or_else(|| {
             Error::not_found(format!("run {} proposed no plan", run.id())).hint("`afctl run plan_graph TASK` makes one")
         })?;
+        self.check_free(name)?;
         write_new(self.places.workflows().join(name).join("steps.yaml"), &plan)
+    }
+
+    /// A script and a graph of one name are different files, but one would hide the other.
+    fn check_free(&self, name: &str) -> Result<()> {
+        let listed = drivers::list(&self.places).into_iter().find(|listed| listed.name == name);
+        listed.and_then(|listed| listed.path).map_or(Ok(()), |path| Err(taken(&path)))
     }
 
     pub fn test_workflows(&self, request: &proto::TestWorkflowRequest) -> Result<proto::TestWorkflowReply> {
@@ -270,9 +280,13 @@ fn checked_name(name: &str) -> Result<&str> {
     values::is_name(name).then_some(name).ok_or_else(invalid)
 }
 
+fn taken(path: &Path) -> Error {
+    Error::conflict(format!("{} exists already", path.display())).hint("choose another name")
+}
+
 fn write_new(path: PathBuf, text: &str) -> Result<proto::FileReply> {
     if path.exists() {
-        return Err(Error::conflict(format!("{} exists already", path.display())).hint("choose another name"));
+        return Err(taken(&path));
     }
     let created = fs::create_dir_all(path.parent().unwrap_or(&path)).and_then(|()| fs::File::create_new(&path));
     created.and_then(|mut file| file.write_all(text.as_bytes())).cannot_at("write", &path)?;

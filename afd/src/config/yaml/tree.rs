@@ -129,6 +129,13 @@ fn settle(node: &mut Node, source: &str, duplicates: Severity, report: &mut Repo
     match &mut node.value {
         Value::Bool(_) if matches!(spelling, "y" | "Y" | "n" | "N") => node.value = Value::Text(spelling.to_owned()),
         Value::Float(number) if !number.is_finite() => node.value = Value::Text(spelling.to_owned()),
+        // A leading zero means octal, so `08` is no number.
+        Value::Float(_) | Value::Integer(_)
+            if spelling.starts_with('0') && spelling.bytes().all(|it| it.is_ascii_digit()) =>
+        {
+            node.value =
+                i128::from_str_radix(spelling, 8).map_or_else(|_| Value::Text(spelling.to_owned()), Value::Integer);
+        }
         Value::List(items) => items.iter_mut().for_each(|item| settle(item, source, duplicates, report)),
         Value::Map(entries) => {
             let mut latest = HashMap::with_capacity(entries.len());

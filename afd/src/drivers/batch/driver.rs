@@ -34,10 +34,13 @@ pub struct BatchDriver {
     failures: u32,
     cost: Usd,
     counted: usize,
+    has_ended: bool,
 }
 
 impl BatchDriver {
     pub fn new(batch: Batch, items: Vec<Item>, mut context: RunContext) -> Self {
+        // An item that never started keeps its step, so that it is counted once.
+        context.previous.retain(|past| past.result != StepResult::default());
         let mut ids = Ids::after(&context.previous);
         let passed = mem::take(&mut context.previous).into_iter().filter(|past| past.result.is_passed());
         let mut passed: HashMap<_, _> = passed.map(|past| (name_of(&past.heading.id).to_owned(), past)).collect();
@@ -50,7 +53,7 @@ impl BatchDriver {
         let entries: Vec<Entry> = entries.collect();
         let todo = (0..entries.len()).filter(|at| entries[*at].result.is_none()).collect();
         let (running, cost) = (HashMap::new(), Usd::default());
-        Self { batch, context, entries, todo, started: 0, running, failures: 0, cost, counted: 0 }
+        Self { batch, context, entries, todo, started: 0, running, failures: 0, cost, counted: 0, has_ended: false }
     }
 
     fn heading(&self, entry: &Entry) -> Heading {
@@ -135,6 +138,17 @@ impl BatchDriver {
     }
 }
 
+/// A batch that is killed or parked leaves the outputs that it has.
+impl Drop for BatchDriver {
+    fn drop(&mut self) {
+        if !self.has_ended
+            && let Err(error) = self.write_outputs()
+        {
+            tracing::warn!("{}: {error}", self.context.id);
+        }
+    }
+}
+
 impl Driver for BatchDriver {
     fn advance(&mut self, finished: Vec<Finished>) -> Result<Next> {
         for Finished { id, result } in finished {
@@ -152,6 +166,7 @@ impl Driver for BatchDriver {
         if !self.running.is_empty() {
             return Ok(Next::Steps(requests));
         }
+        self.has_ended = true;
         self.write_outputs()?;
         Ok(Next::Verdict(self.verdict()))
     }

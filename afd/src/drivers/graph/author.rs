@@ -63,5 +63,8 @@ pub fn configure(workflow: &Workflow, step: &str, set: &BTreeMap<String, String>
         }
     }
     let edited = Workflow { files: [(workflow.entry.clone(), source.clone())].into(), ..workflow.clone() };
-    compile(&edited, &name, None).1.finish(Some((source, changed))).map_err(|cause| cause.about("after this edit"))
+    compile(&edited, &name, None)
+        .1
+        .finish(Some((source, changed)))
+        .map_err(|cause| cause.about("the edit was not saved"))
 }

@@ -73,7 +73,11 @@ fn read(folder: Option<&Path>, key: &str) -> Result<Option<String>> {
         return Ok(built_in::file(name));
     }
     let path = folder.map(|folder| folder.join(key)).filter(|path| path.is_file());
-    path.map(|path| text::read(&path, limits::WORKFLOW_BYTES)).transpose()
+    path.as_deref().map(read_source).transpose()
+}
+
+pub fn read_source(path: &Path) -> Result<String> {
+    text::read(path, limits::WORKFLOW_BYTES).map(|source| text::with_line_feeds(&source))
 }
 
 fn targets(files: &BTreeMap<String, String>, key: &str) -> Result<Vec<String>> {

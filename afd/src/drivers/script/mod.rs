@@ -23,7 +23,7 @@ pub(super) use lint::on_roster;
 use self::wire::{Order, Reply};
 use super::{Driver, Outline, RunContext};
 use crate::{
-    config::{Context, Result, limits, text},
+    config::{Context, Result},
     record::{Workflow, WorkflowKind},
 };
 
@@ -31,7 +31,7 @@ use crate::{
 pub const TEMPLATE: &str = include_str!("template.star");
 
 pub fn load(path: &Path) -> Result<Workflow> {
-    let text = text::read(path, limits::WORKFLOW_BYTES)?;
+    let text = files::read_source(path)?;
     let name = path.file_stem().unwrap_or_default().to_string_lossy();
     let entry = path.file_name().unwrap_or_default().to_string_lossy();
     let source = Some(path::absolute(path).cannot_at("find", path)?);
