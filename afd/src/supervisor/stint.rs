@@ -263,7 +263,7 @@ fn settle(stage: &Stage, verdict: Verdict) -> Result<Ending> {
         )));
     }
     if !verdict.ok {
-        let red_verdict = state.run.origin.kind == WorkflowKind::Script;
+        let red_verdict = matches!(state.run.origin.kind, WorkflowKind::Script | WorkflowKind::Batch);
         return Ok(Ending::Settled {
             state: Status::Failed,
             reason: format!("not met: {}", verdict.claim),
