@@ -11,7 +11,7 @@ use super::{Supervisor, stint::Ending};
 use crate::{
     config::{Context, Error, ErrorKind, Result, limits},
     drivers::{self, Driver, Finished, Next, RunContext, Verdict},
-    record::{Event, Frozen, Wait, WorkflowKind},
+    record::{Event, Frozen, Heading, Wait, WorkflowKind},
     step::{
         self, Action, Command, NoChecks, Parking, Program, Progress, Request, SETUP_STEP, Stage,
         replay::{self, Recorded},
@@ -185,11 +185,16 @@ impl Dispatch<'_> {
 
     /// Shows the steps that a graph or a batch has yet to run.
     fn record_plan(&mut self) -> Result<()> {
-        let mut planned = self.driver.planned();
+        let planned = self.driver.planned();
         if self.may_drift && !self.in_sequence {
             let ids: HashSet<&str> = planned.iter().map(|step| step.id.as_str()).collect();
             self.stale = self.recorded_except(|id| ids.contains(id));
         }
+        self.announce(planned)
+    }
+
+    /// Gives the steps that are new their places in the record.
+    fn announce(&self, mut planned: Vec<Heading>) -> Result<()> {
         let state = self.stage.recorder.state();
         planned.retain(|step| !state.steps.contains_key(&step.id));
         drop(state);
@@ -202,6 +207,7 @@ impl Dispatch<'_> {
             Next::Verdict(verdict) => (Vec::new(), Some(verdict)),
         };
 
+        let earlier = self.ready.len();
         for request in requests {
             let id = request.id.clone();
             if self.stage.recorder.state().steps.len().max(self.asked.len()) > limits::STEPS_PER_RUN {
@@ -224,6 +230,10 @@ impl Dispatch<'_> {
         // Replay has gone as far as it can, so what a changed script has not asked for by now no longer follows.
         if self.finished.is_empty() && mem::take(&mut self.is_replaying) && self.may_drift && self.in_sequence {
             self.stale.extend(self.recorded_except(|id| self.asked.contains(id)));
+        }
+        // Their threads would record steps that start together in any order.
+        if self.in_sequence && self.stale.is_empty() && self.ready.len() > 1 {
+            self.announce(self.ready.range(earlier..).map(Request::heading).collect())?;
         }
         Ok(verdict)
     }
