@@ -6,6 +6,8 @@ mod event;
 pub mod files;
 mod fold;
 
+#[cfg(test)]
+mod fuzz;
 mod masking;
 mod readable;
 mod recorder;
