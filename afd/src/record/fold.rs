@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{
     Attempt, Counts, Entry, Event, Gap, Heading, Outcome, Round, RunState, State, Status, StepKind, StepResult,
-    StepStart, StepState, StepStatus, clip,
+    StepStart, StepState, StepStatus, Usage, clip,
 };
 
 /// More than this many say nothing new, and would make every summary of the run large.
@@ -243,7 +243,10 @@ impl StepState {
             }
             Event::ToolResult { .. } => self.activity.clear(),
             Event::UsageReported { usage } => {
-                attempt.usage += *usage;
+                // A child's own attempts have its usage, and budgets add up attempts.
+                if self.child.is_none() {
+                    attempt.usage += *usage;
+                }
                 self.usage += *usage;
                 run.usage += *usage;
             }
@@ -285,7 +288,8 @@ impl StepState {
             _ if self.heading.kind == StepKind::Agent => clip(&result.text, 2000),
             _ => String::new(),
         };
-        if result.child.is_some() && !self.reused {
+        if let Some(child) = result.child.as_ref().filter(|_| !self.reused) {
+            run.cost_partial |= child.cost_partial;
             // A resumed child reports its whole usage again.
             run.usage += result.usage.since(self.usage);
             self.usage = result.usage;
@@ -293,6 +297,10 @@ impl StepState {
     }
 
     fn invalidate(&mut self) {
+        if self.child.is_some() {
+            // The next child's usage counts from nothing. The run keeps this one's.
+            self.usage = Usage::default();
+        }
         (self.invalidated, self.open, self.status) = (true, false, StepStatus::Skipped);
         (self.valid_from, self.started_from) = (self.attempts.len(), self.attempts.len());
         (self.result_at, self.question, self.answer, self.child, self.failure) = (None, None, None, None, None);

@@ -130,6 +130,9 @@ pub struct ChildResult {
     pub changed_files: Vec<String>,
     /// Its last handoff.
     pub handoff: Option<Value>,
+    /// Some of its cost is unknown.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cost_partial: bool,
 }
 
 /// What one check found, item by item.

@@ -33,26 +33,35 @@ impl RunHost {
             self.recorder.record_step(ask.step.id(), [Event::ChildStarted { child: id.clone() }])?;
         }
 
-        let mut table = supervisor.table.lock();
-        while table.unsettled.contains_key(&id) {
-            table.mark_seen(self.recorder.id(), &id);
-            let waiting = table.waiting_run(&id);
+        let unfinished = self.wait_for(&id);
+        let child = supervisor.find(&id)?;
+        let Some(progress) = unfinished else { return Ok(Progress::Finished(Box::new(self.result(ask, &child)?))) };
+        // What the child has cost so far shows in its parent while that waits.
+        if child.usage != ask.step.usage {
+            let usage = child.usage.since(ask.step.usage);
+            self.recorder.record_step(ask.step.id(), [Event::UsageReported { usage }])?;
+        }
+        Ok(progress)
+    }
+
+    /// `None` once the child has settled.
+    fn wait_for(&self, id: &str) -> Option<Progress> {
+        let mut table = self.supervisor.table.lock();
+        while table.unsettled.contains_key(id) {
+            table.mark_seen(self.recorder.id(), id);
+            let waiting = table.waiting_run(id);
             if self.cancel.is_cancelled() || (table.draining && waiting.is_some()) {
-                return Ok(Progress::Stopped);
+                return Some(Progress::Stopped);
             }
             if let Some(child) = waiting.filter(|child| child.wait.as_ref().is_some_and(|wait| *wait != Wait::Disk)) {
                 let wait = Wait::Children { wants_person: child.status.wants_person() };
-                return Ok(Progress::Parked(Parking { wait, reason: format!("child run {id}: {}", child.reason) }));
+                return Some(Progress::Parked(Parking { wait, reason: format!("child run {id}: {}", child.reason) }));
             }
-            supervisor.changed.wait(&mut table);
+            self.supervisor.changed.wait(&mut table);
         }
-        table.mark_seen(self.recorder.id(), &id);
-        drop(table);
+        table.mark_seen(self.recorder.id(), id);
         // A kill reaches the parent first, so a child that it took along is not mistaken for a result.
-        if self.cancel.is_cancelled() {
-            return Ok(Progress::Stopped);
-        }
-        Ok(Progress::Finished(Box::new(self.result(ask, &supervisor.find(&id)?)?)))
+        self.cancel.is_cancelled().then_some(Progress::Stopped)
     }
 
     fn start_child(&self, ask: &ChildAsk) -> Result<String> {
@@ -150,6 +159,7 @@ impl RunHost {
             child: Some(ChildResult {
                 id: child.id().to_owned(),
                 state: child.status,
+                cost_partial: child.cost_partial,
                 ok,
                 reason: child.reason.clone(),
                 branch: place.and_then(|place| place.branch.clone()),

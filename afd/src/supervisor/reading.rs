@@ -22,7 +22,8 @@ impl Supervisor {
         if run.status == Status::Queued && matches!(run.wait, None | Some(Wait::Disk)) {
             let (config, table) = (self.config.last_good(), self.table.lock());
             let obstacle = table.waiting_run(run.id()).and_then(|run| self.obstacle(&table, &config, run));
-            shown.reason = obstacle.map_or("about to start".into(), |obstacle| obstacle.text);
+            let otherwise = if run.wait.is_some() { run.reason.clone() } else { "about to start".into() };
+            shown.reason = obstacle.map_or(otherwise, |obstacle| obstacle.text);
         }
         if shown.question.is_none() {
             shown.question = self.asker(run).as_ref().and_then(view::question);

@@ -39,7 +39,9 @@ fn fill(home: &Home) {
 
 fn wait_until_held(home: &Home, run: &str) {
     let receipt = home.wait_for_state(run, "queued");
-    assert!(text(&receipt["reason"]).contains("disk space"), "{receipt:#}");
+    let is_clear =
+        ["waiting for disk space", "the disk is full"].iter().any(|why| text(&receipt["reason"]).starts_with(why));
+    assert!(is_clear, "{receipt:#}");
 }
 
 #[test]

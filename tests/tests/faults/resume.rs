@@ -183,8 +183,8 @@ fn changed_input_is_never_accepted() {
     assert_eq!(effects(&home, &id), ["a first", "a first"]);
 }
 
-#[test]
-fn the_cost_of_undone_attempts_stays_and_a_fork_does_not_pay_again() {
+/// A home whose agents cost 25 cents a turn.
+fn priced_home() -> Home {
     let home = home();
     let reply = json!({"status": "success", "summary": "done"}).to_string();
     let usage = json!({"a-model": {"inputTokens": 10, "outputTokens": 5, "costUSD": 0.25}});
@@ -192,6 +192,12 @@ fn the_cost_of_undone_attempts_stays_and_a_fork_does_not_pay_again() {
         json!({"type": "result", "subtype": "success", "is_error": false, "result": reply, "modelUsage": usage});
     home.program("claude", &format!("#!/bin/sh\ncat >/dev/null\ncat <<'END'\n{result}\nEND\n"));
     home.config(&format!("defaults:\n  command: [$ROOT/bin/claude]\n{WORKSPACE}"));
+    home
+}
+
+#[test]
+fn the_cost_of_undone_attempts_stays_and_a_fork_does_not_pay_again() {
+    let home = priced_home();
     let write = |more| {
         home.workflow("w.star", &script(ENGINEER, &[&agent("build", more), &command("b", FAILS_UNTIL_RELEASED, "")]))
     };
@@ -204,4 +210,16 @@ fn the_cost_of_undone_attempts_stays_and_a_fork_does_not_pay_again() {
     assert_eq!(home.afctl(&["resume", id, "--force-drift", "--json"]).ok().json()["cost_usd"], 0.5);
     assert!(home.afctl(&["fork", id, "--from", "b", "--json"]).ok().json()["cost_usd"].is_null());
     assert!(home.in_run(id, "attempts/build/1.stream.jsonl").exists());
+}
+
+#[test]
+fn a_parent_shows_what_its_waiting_child_has_cost_and_counts_it_once() {
+    let home = priced_home();
+    let ask = "run.question(\"gate\", \"Go on?\", why = \"Let a person decide\")";
+    home.workflow("inner.star", &script(ENGINEER, &[&agent("a", ""), ask, &agent("b", "")]));
+    home.workflow("w.star", &script(ENGINEER, &["run.child(\"c\", \"inner\", why = \"Hand the work on\")"]));
+    let waiting = app(&home).afctl(&["run", "w", "--json"]).exits(3).json();
+    assert_eq!(waiting["cost_usd"], 0.25);
+    home.afctl(&["answer", text(&waiting["id"]), "yes"]).ok();
+    assert_eq!(home.afctl(&["wait", text(&waiting["id"]), "--json"]).ok().json()["cost_usd"], 0.5);
 }

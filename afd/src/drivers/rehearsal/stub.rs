@@ -77,6 +77,7 @@ fn child(step: &str, stub: &Stub) -> ChildResult {
     let ok = stub.child_fails.is_none();
     ChildResult {
         id: step.to_owned(),
+        cost_partial: false,
         state: if ok { Status::Done } else { Status::Failed },
         ok,
         reason: stub.child_fails.clone().unwrap_or_default(),
