@@ -66,7 +66,7 @@ fn many_chatty_runs_with_many_readers_have_no_error_and_no_gap() {
     }
     let log = read(home.af("afd.log"));
     assert!(!log.contains("WARN") && !log.contains("ERROR"), "{log}");
-    println!("{count} runs at once, {readers} readers: {took:.1?}, slowest kill {slowest_kill:.0?}, peak {peak:.0} MB");
+    println!("{count} runs at once, {readers} readers: {took:.1?}, slowest kill {slowest_kill:.2?}, peak {peak:.0} MB");
 }
 
 #[test]
