@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use af_proto::{Empty, SubmitRequest};
+use af_proto::SubmitRequest;
 use serde_json::json;
 
 use crate::{
@@ -37,12 +37,6 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let input = if is_file(&question) { input::read(cx.ui, Path::new(&question))? } else { question.into_bytes() };
     if input.trim_ascii().is_empty() {
         return Err(Error::usage("the question is empty").hint("give it as text, as a file or on stdin"));
-    }
-    // The workflow names its agent only once it runs, which is too late to call a typo bad usage.
-    let agents = cx.daemon.call(Api::workflows, Empty {})?.agents;
-    if !agents.is_empty() && !agents.contains(&args.agent) {
-        let hint = format!("choose from {}", agents.join(", "));
-        return Err(Error::usage(format!("there is no agent `{}`", args.agent)).hint(hint));
     }
     let request = SubmitRequest {
         workflow: "ask".into(),

@@ -15,7 +15,7 @@ use crate::{
 
 /// Show what a run changed, or what one of its steps did
 ///
-/// Into a pipe or a file it writes the exact patch.
+/// Into a pipe or a file it writes a plain patch, with secrets masked.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]

@@ -111,7 +111,7 @@ pub fn program() -> Result<PathBuf> {
 /// The variables that a daemon inherits. The rest may be one shell's secrets, which must not reach later runs.
 pub fn environment(places: &Places, shell: impl Iterator<Item = (OsString, OsString)>) -> BTreeMap<String, OsString> {
     let is_passed = |name: &str| {
-        matches!(name, "HOME" | "USER" | "PATH" | "LANG" | "LANGUAGE")
+        matches!(name, "HOME" | "USER" | "PATH" | "LANG" | "LANGUAGE" | "TZ")
             || ["LC_", "XDG_", "AF_"].iter().any(|family| name.starts_with(family))
     };
     let named = shell.filter_map(|(name, value)| Some((name.into_string().ok()?, value)));

@@ -81,6 +81,7 @@ fn describe(kind: &str, fields: &Value) -> String {
         "silence" if fields["stalled"] == true => yellow("has gone silent"),
         "silence" => dim("speaks again"),
         "attempt_finished" => attempt_end(fields),
+        "boundary_checked" => rolled_back(fields),
         "question_asked" => said(yellow("asks:"), "/text"),
         "answered" => said(cyan("answer:"), "/answer"),
         "child_started" => said(dim("child run"), "/child"),
@@ -90,7 +91,7 @@ fn describe(kind: &str, fields: &Value) -> String {
             ("skipped", _) => said(dim("skipped:"), "/result/failure/text"),
             _ => said(red("failed:"), "/result/failure/text"),
         },
-        "steps_planned" | "check_started" | "boundary_checked" | "attempt_started" | "session_changed"
+        "steps_planned" | "check_started" | "attempt_started" | "session_changed"
         | "tool_result" | "usage_reported" => String::new(),
         other => dim(&other.replace('_', " ")),
     }
@@ -107,9 +108,6 @@ fn attempt_end(fields: &Value) -> String {
             _ => format!("{} {name}\n", text::mark(items.iter().all(|item| item["ok"] == true))),
         };
     }
-    for violation in fields["violations"].as_array().into_iter().flatten() {
-        lines += &format!("{} {}\n", red("rolled back"), line(&word(&violation["path"])));
-    }
     match word(&fields["outcome"]).as_str() {
         "accepted" | "question" => lines,
         outcome => {
@@ -117,6 +115,11 @@ fn attempt_end(fields: &Value) -> String {
             format!("{lines}{label}  {}", text::excerpt(&word(&fields["failure"]["text"]), 8))
         }
     }
+}
+
+fn rolled_back(fields: &Value) -> String {
+    let paths = fields["violations"].as_array().into_iter().flatten().filter_map(|it| it["path"].as_str());
+    paths.map(|path| format!("{} {}\n", red("rolled back"), line(path))).collect()
 }
 
 fn words(list: &Value) -> Vec<&str> {

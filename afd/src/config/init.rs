@@ -20,8 +20,6 @@ pub struct Options {
     pub test: Option<String>,
     /// The default adapter of a new config. An existing one keeps what it says about agents.
     pub adapter: Adapter,
-    /// Write `billing: api`, for a user who has a key and no subscription.
-    pub api_billing: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -116,10 +114,7 @@ fn add_workspace(source: &str, written: &Value, workspace: &Workspace) -> Result
 
 /// `comments` is a file with nothing else in it.
 fn first_config(comments: &str, workspace: &Workspace, options: &Options) -> String {
-    let billing = match options.api_billing {
-        true => "billing: api  # pay by the token with the API key in the environment",
-        false => "# billing: api  # to pay with an API key and not a subscription",
-    };
+    let billing = "# billing: api  # to pay with an API key and not a subscription";
     let test = match &workspace.test {
         Some(test) => format!("test: {}  # judges every change", scalar(test)),
         None => "# test: make test  # none was found; workflows that change code need one".to_owned(),
@@ -166,7 +161,6 @@ mod tests {
     use std::fs;
 
     use super::*;
-    use crate::config::Billing;
 
     fn repository(root: &Path, name: &str) -> PathBuf {
         let top = root.canonicalize().unwrap().join(name);
@@ -180,7 +174,7 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let places = Places::under(root.path().join("home"));
         let (first, second) = (repository(root.path(), "a/my: app #1"), repository(root.path(), "b/my: app #1"));
-        let options = &Options { adapter: Adapter::Codex, api_billing: true, ..Options::default() };
+        let options = &Options { adapter: Adapter::Codex, ..Options::default() };
 
         assert_eq!(init(&places, &first, options).unwrap().change, Change::Created);
         let created = fs::read_to_string(places.config_file()).unwrap();
@@ -197,7 +191,7 @@ mod tests {
         assert_eq!(init(&places, &first, &tested).unwrap().change, Change::Updated);
         assert_eq!(fs::read_to_string(places.config_file()).unwrap(), added.replacen("go test ./...", "make check", 1));
         let scout = config.agent("scout").unwrap();
-        assert_eq!((scout.adapter, scout.billing), (Adapter::Codex, Some(Billing::Api)));
+        assert_eq!((scout.adapter, scout.billing), (Adapter::Codex, None));
     }
 
     #[test]

@@ -165,7 +165,8 @@ impl Loader<'_> {
             if !defaults.persona.is_given() {
                 agent.persona = built_in.persona.to_owned();
             }
-            if !defaults.writes.is_given() {
+            // A default meant for the agents that write must not make writers of the read-only ones.
+            if !defaults.writes.is_given() || built_in.writes.is_empty() {
                 agent.writes = built_in.writes.iter().map(|glob| glob.to_string()).collect();
             }
             agents.insert(agent.name.clone(), agent);

@@ -85,7 +85,7 @@ pub struct Outline {
     pub description: String,
     /// The roster's agents that it names.
     pub agents: Vec<String>,
-    /// It cannot run without a workspace, and the repository around the caller is implied.
+    /// It cannot run without a workspace.
     pub needs_workspace: bool,
     /// It runs the workspace's `test` command.
     pub needs_test: bool,

@@ -16,6 +16,7 @@ pub mod team;
 
 pub use catalog::{Listed, find, list, reload};
 pub use driver::{Driver, Edge, Finished, Next, Node, Outline, PastStep, RunContext, Verdict};
+pub use ids::name_of;
 
 use crate::{
     config::Result,

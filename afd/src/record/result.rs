@@ -24,7 +24,6 @@ words! {
         CheckFailed = "check_failed",
         AgentGaveUp = "agent_gave_up",
         Boundary = "boundary",
-        Billing = "billing",
         ChildFailed = "child_failed",
         Unfinished = "unfinished",
     }

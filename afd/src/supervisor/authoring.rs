@@ -1,4 +1,4 @@
-//! Helping a person write workflows and settings: listing, checking, drawing, creating, editing and testing them.
+//! Helping a person write workflows: listing, checking, drawing, creating, editing and testing them.
 
 use std::{
     fs,
@@ -10,8 +10,7 @@ use af_proto::{self as proto, graph_request::Source};
 
 use super::{Supervisor, prepare, stint, view};
 use crate::{
-    agents,
-    config::{self, Adapter, Config, Context, Error, Result, init, values},
+    config::{self, Config, Context, Error, Result, values},
     drivers::{self, Outline, PastStep, graph, rehearsal},
     record::{Workflow, WorkflowKind},
     step::SETUP_STEP,
@@ -113,43 +112,6 @@ impl Supervisor {
             _ => return Err(Error::invalid(format!("there is no schema `{name}`")).hint("ask for `steps` or `config`")),
         };
         Ok(proto::SchemaReply { json: format!("{schema:#}") })
-    }
-
-    pub fn init(&self, request: &proto::InitRequest) -> Result<proto::InitReply> {
-        let dir = view::cwd(request.shell.as_ref()).ok_or_else(|| Error::invalid("`init` must be run in a folder"))?;
-        let env = self.env_from(request.shell.as_ref());
-        let installed: Vec<Adapter> = agents::installed(&env).into_iter().map(|it| it.adapter).collect();
-        let adapter = installed.first().copied().unwrap_or_default();
-        let options =
-            init::Options { name: request.name.clone(), test: request.test.clone(), adapter, api_billing: false };
-        let init::Initialized { file, change, workspace } = init::init(&self.places, dir, &options)?;
-
-        let mut notes = Vec::new();
-        let config = self.config.current()?;
-        let on_claude = config.agents().any(|agent| agent.adapter == Adapter::ClaudeCode && agent.billing.is_none());
-        if on_claude && installed.is_empty() {
-            notes.push(format!(
-                "No agent CLI is on PATH. For Claude Code: {}",
-                agents::install_command(adapter).unwrap_or_default()
-            ));
-        }
-        // Charging a key is never chosen for the user.
-        if on_claude && env.get("ANTHROPIC_API_KEY").is_some_and(|key| !key.is_empty()) {
-            notes.push("ANTHROPIC_API_KEY is set, and agents will not get it: they use your Claude login. To pay by the token \
-                        instead, put `billing: api` under `defaults:` in the config.".into());
-        }
-        if workspace.test.is_none() {
-            notes.push("No test command was found, and plan_build needs one: afctl init --test 'COMMAND'".into());
-        }
-        Ok(proto::InitReply {
-            config: file.display().to_string(),
-            workspace: workspace.name,
-            path: workspace.path.display().to_string(),
-            test: workspace.test,
-            adapters: installed.iter().map(|adapter| adapter.name().into()).collect(),
-            changed: change != init::Change::Unchanged,
-            notes,
-        })
     }
 
     pub fn create_workflow(&self, request: &proto::CreateRequest) -> Result<proto::FileReply> {

@@ -16,6 +16,8 @@ const RETRY_PAUSES: [u64; 5] = [1, 5, 30, 120, 600];
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 struct Message {
+    /// For the log.
+    about: String,
     title: String,
     body: String,
     receipt: Value,
@@ -32,35 +34,49 @@ impl Supervisor {
             Status::Done => NoticeEvent::Done,
             _ => return,
         };
+        let (mirror, shown, status) = (self.mirror.clone(), view::run(&self.places, run), run.status);
+        self.notify(event, move || {
+            let steps = mirror.read(|db| db.steps(&shown.id, 0)).unwrap_or_default();
+            let steps: Vec<_> = steps.iter().map(|step| view::step(step, status)).collect();
+            Message {
+                about: format!("run {}", shown.id),
+                title: format!("agentflows: {} {}", shown.workflow, shown.state.replace('_', " ")),
+                body: [&shown.title, &clip(&shown.reason, 500), &shown.id].map(String::as_str).join("\n").trim().into(),
+                receipt: serde_json::to_value(Receipt::new(&shown, &steps)).unwrap_or_default(),
+            }
+        });
+    }
+
+    /// Nobody watches a schedule, so a job that never became a run is told as a failure.
+    pub(super) fn send_refusal_notices(&self, request: &str, reason: &str) {
+        let (request, reason) = (request.to_owned(), reason.trim_end().to_owned());
+        self.notify(NoticeEvent::Failed, move || Message {
+            about: format!("request {request}"),
+            title: format!("agentflows: {request} was refused"),
+            body: clip(&reason, 500),
+            receipt: serde_json::json!({"ok": false, "error": reason, "request": request}),
+        });
+    }
+
+    fn notify(&self, event: NoticeEvent, compose: impl Fn() -> Message + Clone + Send + 'static) {
         for notice in self.config.last_good().notices.iter().filter(|notice| notice.on.contains(&event)) {
-            let (channel, env) = (notice.channel.clone(), self.env_from(None));
-            let (mirror, shown, status) = (self.mirror.clone(), view::run(&self.places, run), run.status);
-            let deliver = move || {
-                let steps = mirror.read(|db| db.steps(&shown.id, 0)).unwrap_or_default();
-                let steps: Vec<_> = steps.iter().map(|step| view::step(step, status)).collect();
-                let message = Message {
-                    title: format!("agentflows: {} {}", shown.workflow, shown.state.replace('_', " ")),
-                    body: [&shown.title, &clip(&shown.reason, 500), &shown.id]
-                        .map(String::as_str)
-                        .join("\n")
-                        .trim()
-                        .into(),
-                    receipt: serde_json::to_value(Receipt::new(&shown, &steps)).unwrap_or_default(),
-                };
-                for pause in RETRY_PAUSES.map(Some).into_iter().chain([None]) {
-                    let Err(error) = deliver(&channel, &message, &env) else { return };
-                    let next = pause.map_or("giving up".into(), |pause| format!("trying again in {pause} s"));
-                    tracing::warn!("a notice about run {} was not delivered, {next}: {}", shown.id, error.message);
-                    thread::sleep(Duration::from_secs(pause.unwrap_or(0)));
-                }
-            };
-            log("a notice", super::spawn("notice", deliver));
+            let (channel, env, compose) = (notice.channel.clone(), self.env_from(None), compose.clone());
+            log("a notice", super::spawn("notice", move || keep_trying(&channel, &compose(), &env)));
         }
     }
 }
 
+fn keep_trying(channel: &Channel, message: &Message, env: &Env) {
+    for pause in RETRY_PAUSES.map(Some).into_iter().chain([None]) {
+        let Err(error) = deliver(channel, message, env) else { return };
+        let next = pause.map_or("giving up".into(), |pause| format!("trying again in {pause} s"));
+        tracing::warn!("a notice about {} was not delivered, {next}: {}", message.about, error.message);
+        thread::sleep(Duration::from_secs(pause.unwrap_or(0)));
+    }
+}
+
 fn deliver(channel: &Channel, message: &Message, env: &Env) -> Result<()> {
-    let Message { title, body, receipt } = message;
+    let Message { title, body, receipt, .. } = message;
     let run = |argv: &[&str], stdin: String| {
         let secrets = process::Secrets::new(env, [""; 0]);
         let spec =

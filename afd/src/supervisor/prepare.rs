@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Supervisor, request::RunRequest};
 use crate::{
-    config::{Budget, Budgets, Config, Error, Isolation, Result, Usd, Workspace, limits},
+    config::{Budget, Budgets, Config, Error, Isolation, Result, Usd, Workspace, limits, text},
     drivers::{self, Outline},
     record::{Frozen, Origin, Settings, Workflow, WorkflowKind, clip},
     tree::Repository,
@@ -47,12 +47,12 @@ impl Supervisor {
         let settings = settings(config, workspace, &workflow, &outline)?;
 
         let mut budget = request.budget;
-        // A team or a batch stops itself at its own cap, and the run's must leave room for the work under way then.
+        // A team or a batch stops itself at its own cap, and the default one must leave room for the work under way then.
         let own_cap = request
             .team
             .as_ref()
             .and_then(|team| team.budget_usd)
-            .or(request.batch.as_ref().and_then(|it| it.max_cost));
+            .or(request.batch.as_ref().and_then(|it| it.max_cost)).filter(|_| config.budgets.run.usd.is_none());
         budget = budget.or(Budget { usd: own_cap.map(|cap| Usd(cap) + Budgets::METERED_RUN_USD), ..Budget::default() });
         let workflow = match &request.batch {
             Some(batch) => {
@@ -120,7 +120,7 @@ pub fn repository(workspace: &Workspace) -> Result<Repository> {
 }
 
 /// What finds `workspace` again: a repository that the config does not list is known only by its path.
-fn name_of(workspace: &Workspace, config: &Config) -> String {
+pub fn name_of(workspace: &Workspace, config: &Config) -> String {
     let is_listed = config.workspaces().any(|listed| listed.name == workspace.name);
     if is_listed { workspace.name.clone() } else { workspace.path.display().to_string() }
 }
@@ -146,9 +146,14 @@ pub fn outline_in(
 ) -> Result<(Outline, Option<Workspace>)> {
     let everyone: Vec<String> = config.agents().map(|agent| agent.name.clone()).collect();
     let outline = drivers::outline(workflow, &everyone)?;
+    let is_implied = match workflow.kind {
+        WorkflowKind::Graph => false,
+        WorkflowKind::Team => true,
+        WorkflowKind::Script | WorkflowKind::Batch => outline.needs_workspace,
+    };
     let workspace = match (named, cwd) {
         (Some(name), _) => Some(config.workspace(name, cwd)?),
-        (None, Some(cwd)) if outline.needs_workspace || workflow.kind == WorkflowKind::Team => {
+        (None, Some(cwd)) if is_implied => {
             config.workspace_containing(cwd)?
         }
         (None, _) => None,
@@ -171,6 +176,9 @@ pub fn check(workflow: &Workflow, outline: &Outline, workspace: Option<&Workspac
     refuse_errors(workflow, outline, strict)?;
     let name = &workflow.name;
     match workspace {
+        None if outline.needs_workspace && workflow.kind == WorkflowKind::Graph => {
+            Err(Error::invalid(format!("workflow `{name}` has `writes`, which only a workspace can enforce")).hint("name one with `-w`"))
+        }
         None if outline.needs_workspace => Err(Error::invalid(format!("workflow `{name}` needs a workspace"))
             .hint("run it inside a git repository, or name one with `-w`")),
         Some(workspace) if outline.needs_test && workspace.test.is_none() => Err(Error::invalid(format!(
@@ -184,7 +192,9 @@ pub fn check(workflow: &Workflow, outline: &Outline, workspace: Option<&Workspac
 
 pub fn check_input(workflow: &Workflow, outline: &Outline, input: Option<&[u8]>) -> Result<()> {
     match input {
-        Some(input) => check_size("the input", input.len()),
+        // A graph's commands read the exact bytes. For the rest it is text, which must not be garbled unnoticed.
+        Some(input) if workflow.kind == WorkflowKind::Graph => check_size("the input", input.len()),
+        Some(input) => check_size("the input", input.len()).and_then(|()| text::decode(input, "the input").map(drop)),
         None if outline.needs_input => Err(Error::invalid(format!("workflow `{}` needs an input", workflow.name))
             .hint("give it after the workflow's name, or with `--input-file`")),
         None => Ok(()),

@@ -5,13 +5,15 @@ use std::{collections::HashSet, fs};
 use af_proto as proto;
 use jiff::{SignedDuration, Timestamp};
 
-use super::Supervisor;
+use super::{Supervisor, stint::only_capture};
 use crate::{
     config::{Context, Error, Result},
     process,
     record::{Event, Lane, RunState, Status, files},
-    tree::{Assessment, disk_usage},
+    tree::{Assessment, Tracker, disk_usage, tree_of},
 };
+
+const COPY_ONLY: &str = "it holds only a copy of the change that it reviewed";
 
 impl Supervisor {
     pub fn disk_usage(&self) -> Result<proto::DiskUsageReply> {
@@ -93,6 +95,9 @@ impl Supervisor {
     fn prune_worktree(&self, run: &RunState, act: bool) -> Result<String> {
         let assess = |run: &RunState| {
             let mut tracker = self.inspect(run)?.ok_or_else(|| Error::conflict("it has no work tree"))?;
+            if self.holds_only_a_copy(run, &mut tracker)? {
+ return Ok((tracker, COPY_ONLY.to_owned()));
+ }
             let why = match tracker.assess()? {
                 Assessment::Merged => "it is merged",
                 Assessment::Empty => "it has no changes",
@@ -111,10 +116,17 @@ impl Supervisor {
                 return Err(Error::conflict("it has been taken up again"));
             }
             let (mut tracker, why) = assess(&run)?;
-            tracker.remove()?;
+            if why == COPY_ONLY { tracker.discard() } else { tracker.remove() }?;
             recorder.record(Event::WorktreeRemoved).map(|()| why)
         })?;
         Ok(why)
+    }
+
+    /// A change that was captured for review is not the run's work, and the bundle's snapshots keep it.
+    fn holds_only_a_copy(&self, run: &RunState, tracker: &mut Tracker) -> Result<bool> {
+        let steps = self.mirror.read_now(|db| db.steps(run.id(), 0))?;
+        let Some(copied) = only_capture(steps.iter()).and_then(|step| step.tree_after.as_deref()) else { return Ok(false) };
+        Ok(tracker.commits()?.is_empty() && tracker.current_tree()?.is_some_and(|now| tree_of(&now) == tree_of(copied)))
     }
 
     fn remove_bundle(&self, run: &RunState) -> Result<()> {

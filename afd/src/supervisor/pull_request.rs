@@ -18,6 +18,10 @@ impl Supervisor {
             return Err(wrong_state(&run, "proposed"));
         }
         let review = self.review(run.id())?;
+        if !review.files_with_secrets.is_empty() {
+            let message = format!("pushing would publish a secret, in {}", review.files_with_secrets.join(", "));
+            return Err(Error::conflict(message).hint("take it out of the branch's commits first"));
+        }
         let checkout = stint::checkout(&run)?.filter(|_| !review.commits.is_empty());
         let Some((branch, top)) = checkout.and_then(|checkout| Some((checkout.branch?, checkout.repo.top))) else {
             return Err(Error::conflict(format!("run {} has no branch with commits to propose", run.id())));

@@ -139,7 +139,9 @@ impl Supervisor {
         let reason = self.secrets(&self.env).mask(&format!("{error}\n")).into_owned();
         tracing::warn!("refused the request {name}: {}", reason.trim_end());
         files::write(&refused.with_extension("reason.txt"), reason.as_bytes())?;
-        fs::rename(claimed, &refused).cannot_at("create", &refused)
+        fs::rename(claimed, &refused).cannot_at("create", &refused)?;
+        self.send_refusal_notices(name, &reason);
+        Ok(())
     }
 
     /// Removes the bundles that a crash left half built. Nobody was told of them, and their requests are still claimed.

@@ -110,9 +110,7 @@ impl Supervisor {
         let workflow = drivers::reload(&frozen.workflow)
             .map_err(|error| error.hint("`--frozen` goes on with the run's own copy"))?;
         let workspace = frozen.settings.workspace.as_ref().map(|then| {
-            let listed = config.workspaces().any(|listed| listed.name == then.name);
-            let now =
-                config.workspace(&if listed { then.name.clone() } else { then.path.display().to_string() }, None)?;
+            let now = config.workspace(&prepare::name_of(then, &config), None)?;
             // The run's tree is made, so where and how it was made cannot change.
             Ok::<_, Error>(Workspace {
                 name: then.name.clone(),

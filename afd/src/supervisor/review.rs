@@ -10,8 +10,9 @@ use af_proto as proto;
 use super::{Supervisor, stint, view};
 use crate::{
     config::{Error, Result, suggest},
-    record::{Event, Lane, RunState, StepKind, StepState, StepStatus},
-    step::{DRIFT, SETUP_STEP},
+    drivers::name_of,
+    record::{Lane, RunState, StepKind, StepState, StepStatus},
+    step::SETUP_STEP,
     tree::{self, Diff, Tracker},
 };
 
@@ -44,8 +45,14 @@ impl Supervisor {
         let (Some(mut tracker), Some(checkout)) = (self.inspect(&run)?, stint::checkout(&run)?) else {
             return Ok(reply);
         };
-        let files = run_diff(&mut tracker, &run, &steps)?.files()?.into_iter();
-        reply.files = files.filter(is_own(&run, &steps)?).map(file_diff).collect();
+        let (is_own, blot) = (is_own(&run, &steps)?, self.blotter(run.id()));
+        for (file, patch) in run_diff(&mut tracker, &run, &steps)?.patches(&[], true)?.into_iter().filter(|it| is_own(&it.0)) {
+            if adds_secret(&patch, &blot) {
+                reply.warnings.push(format!("{} now holds one of your secrets, which the diff shows as ***", file.path));
+                reply.files_with_secrets.push(file.path.clone());
+            }
+            reply.files.push(file_diff(file));
+        }
         reply.commits =
             tracker.commits()?.into_iter().map(|it| proto::Commit { sha: it.sha, subject: it.subject }).collect();
         reply.merge_command = checkout.merge_command().filter(|_| !reply.commits.is_empty());
@@ -125,31 +132,6 @@ impl Supervisor {
         send(reply);
         Ok(())
     }
-
-    /// Puts back what the boundary rolled back, or what forcing a changed workflow undid.
-    pub fn restore(&self, request: &proto::RestoreRequest) -> Result<proto::RestoreReply> {
-        let (_, reply) = self.amend(self.find(&request.run)?.id(), |recorder| {
-            let (state, bundle) = (recorder.state().clone(), &recorder.bundle);
-            let steps: Vec<StepState> = state.steps.values().cloned().collect();
-            let wanted =
-                request.step.as_deref().map(|id| find_step(&state.run, &steps, id).map(StepState::id)).transpose()?;
-            let folders =
-                wanted.map_or_else(|| steps.iter().map(StepState::id).chain([DRIFT]).collect(), |id| vec![id]);
-            let nothing = || Error::not_found(format!("nothing was rolled back in run {}", bundle.id()));
-            let saved = bundle.latest_saved(&folders).ok_or_else(nothing)?;
-            self.take_up_again(recorder, &state.run, None)?;
-
-            let checkout = stint::checkout(&state.run)?.ok_or_else(nothing)?;
-            let workspace = bundle.frozen()?.settings.workspace.unwrap_or_default();
-            let paths = Tracker::open(&checkout, &workspace, &bundle.tree_store(), &self.env_of(bundle.id()))?
-                .restore_saved(&saved)?;
-            let text =
-                format!("a person put back what had been rolled back: {}", crate::record::clip(&paths.join(", "), 500));
-            recorder.record(Event::Note { text, warning: true })?;
-            Ok(proto::RestoreReply { run: bundle.id().into(), folder: checkout.cwd.display().to_string(), paths })
-        })?;
-        Ok(reply)
-    }
 }
 
 /// In place, the checkout may also hold a person's work from before and after, so the diff spans only the run's steps.
@@ -161,6 +143,13 @@ fn run_diff(tracker: &mut Tracker, run: &RunState, steps: &[StepState]) -> Resul
         (Some(before), Some(after)) if run.origin.in_place.is_some() => tracker.diff_between(before, after),
         _ => tracker.diff(),
     }
+}
+
+fn adds_secret(patch: &[u8], blot: &impl Fn(&mut [u8])) -> bool {
+    let added = patch.split_inclusive(|&byte| byte == b'\n').filter_map(|line| line.strip_prefix(b"+")).collect::<Vec<_>>().concat();
+    let mut blotted = added.clone();
+    blot(&mut blotted);
+    blotted != added
 }
 
 /// Tells the run's files from those that a person changed in place between two of its steps.
@@ -190,11 +179,11 @@ fn evidence(steps: &[StepState]) -> impl Iterator<Item = &StepState> {
         step.status == StepStatus::Passed && (is_review || is_test)
     };
     let latest: HashMap<_, _> =
-        steps.iter().filter(judges).map(|step| (step.id().split('.').next(), step.position)).collect();
-    steps.iter().filter(move |step| latest.get(&step.id().split('.').next()) == Some(&step.position))
+        steps.iter().filter(judges).map(|step| (name_of(step.id()), step.position)).collect();
+    steps.iter().filter(move |step| latest.get(&name_of(step.id())) == Some(&step.position))
 }
 
-fn find_step<'a>(run: &RunState, steps: &'a [StepState], id: &str) -> Result<&'a StepState> {
+pub fn find_step<'a>(run: &RunState, steps: &'a [StepState], id: &str) -> Result<&'a StepState> {
     steps.iter().find(|step| step.id() == id).ok_or_else(|| {
         Error::not_found(format!("run {} has no step `{id}`", run.id()))
             .hint(suggest::hint(id, steps.iter().map(StepState::id)))

@@ -83,6 +83,11 @@ impl Tracker {
             .hint(format!("{remedy} first, or give it up with `git worktree remove --force {root}`")))
     }
 
+    /// Removes the worktree whatever it holds, for a caller that knows it to hold no work.
+    pub fn discard(&mut self) -> Result<()> {
+        self.checkout.discard(&self.users_git)
+    }
+
     fn is_merged(&self, objects: &Repository, tip: &str, changed: &[(Vec<u8>, Version, Version)]) -> Result<bool> {
         // The branches of runs do not count, pushed or not.
         let others = ["--exclude=af/*", "--branches", "--exclude=*/af/*", "--remotes", "HEAD"];

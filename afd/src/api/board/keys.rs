@@ -6,7 +6,6 @@
 use std::{
     collections::VecDeque,
     fs,
-    io::Write,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
@@ -14,10 +13,9 @@ use std::{
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use tempfile::NamedTempFile;
 use uuid::Uuid;
 
-use crate::config::{Context, Result};
+use crate::{config::{Context, Result}, record::files};
 
 pub(super) const LINK_LIFE: Duration = Duration::from_secs(10 * 60);
 pub(super) const SESSION_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -89,9 +87,7 @@ impl Ring {
     }
 
     fn save(&self, path: &Path) -> Result<()> {
-        let mut file = NamedTempFile::new_in(path.with_file_name(".")).cannot_at("write", path)?;
-        file.write_all(&serde_json::to_vec(self).cannot_at("write", path)?).cannot_at("write", path)?;
-        file.persist(path).map(drop).cannot_at("write", path)
+        files::replace(path, &serde_json::to_vec(self).cannot_at("write", path)?)
     }
 }
 

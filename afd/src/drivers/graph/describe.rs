@@ -13,6 +13,8 @@ pub fn outline(graph: &Graph, source: &str) -> Outline {
         description: description(graph, source),
         agents: models.filter_map(|model| model.agent.clone()).collect::<BTreeSet<_>>().into_iter().collect(),
         needs_input: graph.needs_input,
+        // With no work tree there is no boundary, and `writes` would promise what nothing checks.
+        needs_workspace: graph.steps.iter().any(|step| step.writes.is_some()),
         ..Outline::default()
     };
     for (at, heading) in graph.headings().enumerate() {
