@@ -91,8 +91,8 @@ fn describe(kind: &str, fields: &Value) -> String {
             ("skipped", _) => said(dim("skipped:"), "/result/failure/text"),
             _ => said(red("failed:"), "/result/failure/text"),
         },
-        "steps_planned" | "check_started" | "attempt_started" | "session_changed"
-        | "tool_result" | "usage_reported" => String::new(),
+        "steps_planned" | "check_started" | "attempt_started" | "session_changed" | "tool_result"
+        | "usage_reported" => String::new(),
         other => dim(&other.replace('_', " ")),
     }
 }

@@ -151,6 +151,12 @@ pub enum Event {
     },
 }
 
+impl Event {
+    pub fn killed() -> Self {
+        Self::RunSettled { state: Status::Killed, reason: "killed".into(), red_verdict: false }
+    }
+}
+
 /// What was asked for, and by whom.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -8,7 +8,7 @@ use std::{
 
 use af_proto::{self as proto, graph_request::Source};
 
-use super::{Supervisor, prepare, stint, view};
+use super::{Supervisor, prepare, view, workplace};
 use crate::{
     config::{self, Config, Context, Error, Result, values},
     drivers::{self, Outline, PastStep, graph, rehearsal},
@@ -209,7 +209,7 @@ impl Supervisor {
                 result,
             }));
         }
-        let context = stint::context(&bundle, &state, &frozen, 1)?;
+        let context = workplace::context(&bundle, &state, &frozen, 1)?;
         let path = rehearsal::record(&self.places, &frozen.workflow, &context, &steps, passed)?;
         Ok(proto::FileReply { path: path.display().to_string() })
     }

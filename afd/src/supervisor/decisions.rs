@@ -42,7 +42,7 @@ impl Supervisor {
             drop(table);
             let killed = self.amend(id, |recorder| {
                 let settled = recorder.state().run.status.is_settled();
-                let killed = Event::RunSettled { state: Status::Killed, reason: "killed".into(), red_verdict: false };
+                let killed = Event::killed();
                 if settled { Ok(()) } else { recorder.record(killed) }
             });
             match killed {
@@ -55,7 +55,7 @@ impl Supervisor {
 
     pub(super) fn unsettled_children(&self, id: &str) -> Vec<String> {
         let table = self.table.lock();
-        let origins = table.waiting.values().map(|run| &run.origin).chain(table.active.values().map(|run| &run.origin));
+        let origins = table.unsettled_origins();
         origins.filter(|it| it.parent.as_ref().is_some_and(|parent| parent.run == id)).map(|it| it.id.clone()).collect()
     }
 

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::{ToSpan, ZonedDateTime};
 
-use super::{Supervisor, stint};
+use super::{Supervisor, workplace};
 use crate::{
     config::{Budget, Budgets, Context, Error, Result},
     mirror::{Spend, SpendScope},
@@ -97,7 +97,7 @@ impl Host for RunHost {
     }
 
     fn checkout_of(&self, run: &str) -> Result<Checkout> {
-        stint::checkout(&self.supervisor.find(run)?)?
+        workplace::checkout(&self.supervisor.find(run)?)?
             .ok_or_else(|| Error::invalid(format!("run {run} has no work tree")))
     }
 }
@@ -127,7 +127,7 @@ impl Supervisor {
         !cancel.is_cancelled()
     }
 
-    /// Ends a run's stint, leaving the run to go on later.
+    /// Ends a run's workplace, leaving the run to go on later.
     pub(super) fn stop_stint(&self, id: &str) {
         let mut table = self.table.lock();
         table.active.get(id).inspect(|run| run.cancel.cancel());

@@ -14,8 +14,7 @@ impl Supervisor {
         let env = self.env_from(request.shell.as_ref());
         let installed: Vec<Adapter> = agents::installed(&env).into_iter().map(|it| it.adapter).collect();
         let adapter = installed.first().copied().unwrap_or_default();
-        let options =
-            init::Options { name: request.name.clone(), test: request.test.clone(), adapter };
+        let options = init::Options { name: request.name.clone(), test: request.test.clone(), adapter };
         let init::Initialized { file, change, workspace } = init::init(&self.places, dir, &options)?;
 
         let mut notes = Vec::new();

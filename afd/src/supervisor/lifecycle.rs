@@ -144,7 +144,7 @@ impl Supervisor {
 
 fn after_crash(run: &RunState, orphaned: bool) -> Event {
     if orphaned {
-        Event::RunSettled { state: Status::Killed, reason: "killed".into(), red_verdict: false }
+        Event::killed()
     } else if run.crashes >= CRASHES_TOLERATED {
         let reason = format!("the daemon died {} times while this run was in step `{}`", run.crashes + 1, run.step);
         Event::RunParked { wait: Wait::Unsafe, reason }

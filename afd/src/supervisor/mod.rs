@@ -29,10 +29,12 @@ mod restore;
 mod resume;
 mod review;
 mod schedules;
+mod settle;
 mod stint;
 mod table;
 mod verify;
 pub mod view;
+mod workplace;
 
 use std::sync::Arc;
 

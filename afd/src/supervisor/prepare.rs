@@ -52,7 +52,8 @@ impl Supervisor {
             .team
             .as_ref()
             .and_then(|team| team.budget_usd)
-            .or(request.batch.as_ref().and_then(|it| it.max_cost)).filter(|_| config.budgets.run.usd.is_none());
+            .or(request.batch.as_ref().and_then(|it| it.max_cost))
+            .filter(|_| config.budgets.run.usd.is_none());
         budget = budget.or(Budget { usd: own_cap.map(|cap| Usd(cap) + Budgets::METERED_RUN_USD), ..Budget::default() });
         let workflow = match &request.batch {
             Some(batch) => {
@@ -153,9 +154,7 @@ pub fn outline_in(
     };
     let workspace = match (named, cwd) {
         (Some(name), _) => Some(config.workspace(name, cwd)?),
-        (None, Some(cwd)) if is_implied => {
-            config.workspace_containing(cwd)?
-        }
+        (None, Some(cwd)) if is_implied => config.workspace_containing(cwd)?,
         (None, _) => None,
     };
     match workspace.as_ref().and_then(|workspace| workspace.agents.as_ref()) {
@@ -177,7 +176,8 @@ pub fn check(workflow: &Workflow, outline: &Outline, workspace: Option<&Workspac
     let name = &workflow.name;
     match workspace {
         None if outline.needs_workspace && workflow.kind == WorkflowKind::Graph => {
-            Err(Error::invalid(format!("workflow `{name}` has `writes`, which only a workspace can enforce")).hint("name one with `-w`"))
+            Err(Error::invalid(format!("workflow `{name}` has `writes`, which only a workspace can enforce"))
+                .hint("name one with `-w`"))
         }
         None if outline.needs_workspace => Err(Error::invalid(format!("workflow `{name}` needs a workspace"))
             .hint("run it inside a git repository, or name one with `-w`")),

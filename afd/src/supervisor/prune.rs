@@ -5,7 +5,7 @@ use std::{collections::HashSet, fs};
 use af_proto as proto;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Supervisor, stint::only_capture};
+use super::{Supervisor, settle::only_capture};
 use crate::{
     config::{Context, Error, Result},
     process,
@@ -81,7 +81,7 @@ impl Supervisor {
     /// The settled runs that an unsettled one may still read: its children, its source, and the run that it follows.
     fn needed_by_unsettled(&self) -> HashSet<String> {
         let table = self.table.lock();
-        let origins = table.waiting.values().map(|run| &run.origin).chain(table.active.values().map(|run| &run.origin));
+        let origins = table.unsettled_origins();
         let origins: Vec<_> = origins.cloned().collect();
         drop(table);
         let children = |id: &str| self.mirror.read_now(|db| db.children_of(id)).unwrap_or_default();
@@ -96,8 +96,8 @@ impl Supervisor {
         let assess = |run: &RunState| {
             let mut tracker = self.inspect(run)?.ok_or_else(|| Error::conflict("it has no work tree"))?;
             if self.holds_only_a_copy(run, &mut tracker)? {
- return Ok((tracker, COPY_ONLY.to_owned()));
- }
+                return Ok((tracker, COPY_ONLY.to_owned()));
+            }
             let why = match tracker.assess()? {
                 Assessment::Merged => "it is merged",
                 Assessment::Empty => "it has no changes",
@@ -125,7 +125,9 @@ impl Supervisor {
     /// A change that was captured for review is not the run's work, and the bundle's snapshots keep it.
     fn holds_only_a_copy(&self, run: &RunState, tracker: &mut Tracker) -> Result<bool> {
         let steps = self.mirror.read_now(|db| db.steps(run.id(), 0))?;
-        let Some(copied) = only_capture(steps.iter()).and_then(|step| step.tree_after.as_deref()) else { return Ok(false) };
+        let Some(copied) = only_capture(steps.iter()).and_then(|step| step.tree_after.as_deref()) else {
+            return Ok(false);
+        };
         Ok(tracker.commits()?.is_empty() && tracker.current_tree()?.is_some_and(|now| tree_of(&now) == tree_of(copied)))
     }
 

@@ -4,7 +4,7 @@ use std::{fmt::Write, time::Duration};
 
 use af_proto as proto;
 
-use super::{Supervisor, decisions::wrong_state, stint};
+use super::{Supervisor, decisions::wrong_state, workplace};
 use crate::{
     config::{Error, Result},
     process::{self, Spec},
@@ -22,7 +22,7 @@ impl Supervisor {
             let message = format!("pushing would publish a secret, in {}", review.files_with_secrets.join(", "));
             return Err(Error::conflict(message).hint("take it out of the branch's commits first"));
         }
-        let checkout = stint::checkout(&run)?.filter(|_| !review.commits.is_empty());
+        let checkout = workplace::checkout(&run)?.filter(|_| !review.commits.is_empty());
         let Some((branch, top)) = checkout.and_then(|checkout| Some((checkout.branch?, checkout.repo.top))) else {
             return Err(Error::conflict(format!("run {} has no branch with commits to propose", run.id())));
         };

@@ -2,7 +2,7 @@
 
 use af_proto as proto;
 
-use super::{Supervisor, review::find_step, stint};
+use super::{Supervisor, review::find_step, workplace};
 use crate::{
     config::{Error, Result},
     record::{Event, StepState, clip},
@@ -24,12 +24,11 @@ impl Supervisor {
             let saved = bundle.latest_saved(&folders).ok_or_else(nothing)?;
             self.take_up_again(recorder, &state.run, None)?;
 
-            let checkout = stint::checkout(&state.run)?.ok_or_else(nothing)?;
+            let checkout = workplace::checkout(&state.run)?.ok_or_else(nothing)?;
             let workspace = bundle.frozen()?.settings.workspace.unwrap_or_default();
             let paths = Tracker::open(&checkout, &workspace, &bundle.tree_store(), &self.env_of(bundle.id()))?
                 .restore_saved(&saved)?;
-            let text =
-                format!("a person put back what had been rolled back: {}", clip(&paths.join(", "), 500));
+            let text = format!("a person put back what had been rolled back: {}", clip(&paths.join(", "), 500));
             recorder.record(Event::Note { text, warning: true })?;
             Ok(proto::RestoreReply { run: bundle.id().into(), folder: checkout.cwd.display().to_string(), paths })
         })?;

@@ -7,7 +7,7 @@ use std::{
 
 use af_proto as proto;
 
-use super::{Supervisor, stint, view};
+use super::{Supervisor, view, workplace};
 use crate::{
     config::{Error, Result, suggest},
     drivers::name_of,
@@ -23,7 +23,7 @@ impl Supervisor {
     /// Reads the run's tree, at any time and without disturbing it. `None` if it has none.
     pub(super) fn inspect(&self, run: &RunState) -> Result<Option<Tracker>> {
         let bundle = self.bundle(run.id());
-        let Some(checkout) = stint::checkout(run)? else { return Ok(None) };
+        let Some(checkout) = workplace::checkout(run)? else { return Ok(None) };
         let workspace = bundle.frozen()?.settings.workspace.unwrap_or_default();
         Tracker::inspect(&checkout, &workspace, &bundle.tree_store(), &self.env_of(run.id())).map(Some)
     }
@@ -42,13 +42,17 @@ impl Supervisor {
             warnings: run.warnings.clone(),
             ..Default::default()
         };
-        let (Some(mut tracker), Some(checkout)) = (self.inspect(&run)?, stint::checkout(&run)?) else {
+        let (Some(mut tracker), Some(checkout)) = (self.inspect(&run)?, workplace::checkout(&run)?) else {
             return Ok(reply);
         };
         let (is_own, blot) = (is_own(&run, &steps)?, self.blotter(run.id()));
-        for (file, patch) in run_diff(&mut tracker, &run, &steps)?.patches(&[], true)?.into_iter().filter(|it| is_own(&it.0)) {
+        for (file, patch) in
+            run_diff(&mut tracker, &run, &steps)?.patches(&[], true)?.into_iter().filter(|it| is_own(&it.0))
+        {
             if adds_secret(&patch, &blot) {
-                reply.warnings.push(format!("{} now holds one of your secrets, which the diff shows as ***", file.path));
+                reply
+                    .warnings
+                    .push(format!("{} now holds one of your secrets, which the diff shows as ***", file.path));
                 reply.files_with_secrets.push(file.path.clone());
             }
             reply.files.push(file_diff(file));
@@ -146,7 +150,11 @@ fn run_diff(tracker: &mut Tracker, run: &RunState, steps: &[StepState]) -> Resul
 }
 
 fn adds_secret(patch: &[u8], blot: &impl Fn(&mut [u8])) -> bool {
-    let added = patch.split_inclusive(|&byte| byte == b'\n').filter_map(|line| line.strip_prefix(b"+")).collect::<Vec<_>>().concat();
+    let added = patch
+        .split_inclusive(|&byte| byte == b'\n')
+        .filter_map(|line| line.strip_prefix(b"+"))
+        .collect::<Vec<_>>()
+        .concat();
     let mut blotted = added.clone();
     blot(&mut blotted);
     blotted != added
@@ -154,7 +162,7 @@ fn adds_secret(patch: &[u8], blot: &impl Fn(&mut [u8])) -> bool {
 
 /// Tells the run's files from those that a person changed in place between two of its steps.
 fn is_own(run: &RunState, steps: &[StepState]) -> Result<impl Fn(&tree::FileDiff) -> bool + use<>> {
-    let in_place = stint::checkout(run)?.filter(|checkout| checkout.branch.is_none());
+    let in_place = workplace::checkout(run)?.filter(|checkout| checkout.branch.is_none());
     let own = in_place.map(|checkout| {
         let changes = steps.iter().flat_map(|it| it.attempts.iter().flat_map(|it| &it.changes).chain(&it.changes));
         changes.map(|change| from_top(&checkout.repo.subfolder, &change.path)).collect::<HashSet<_>>()
@@ -178,8 +186,7 @@ fn evidence(steps: &[StepState]) -> impl Iterator<Item = &StepState> {
         let is_test = step.heading.kind == StepKind::Command && step.id() != SETUP_STEP;
         step.status == StepStatus::Passed && (is_review || is_test)
     };
-    let latest: HashMap<_, _> =
-        steps.iter().filter(judges).map(|step| (name_of(step.id()), step.position)).collect();
+    let latest: HashMap<_, _> = steps.iter().filter(judges).map(|step| (name_of(step.id()), step.position)).collect();
     steps.iter().filter(move |step| latest.get(&name_of(step.id())) == Some(&step.position))
 }
 

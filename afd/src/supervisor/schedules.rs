@@ -86,8 +86,7 @@ fn write_request(places: &Places, schedule: &Schedule, due: Timestamp) -> Result
 impl Supervisor {
     fn has_unsettled_run_of(&self, schedule: &str) -> bool {
         let table = self.table.lock();
-        let mut origins =
-            table.waiting.values().map(|run| &run.origin).chain(table.active.values().map(|run| &run.origin));
+        let mut origins = table.unsettled_origins();
         origins.any(|origin| origin.schedule.as_deref() == Some(schedule))
     }
 

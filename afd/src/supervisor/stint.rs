@@ -2,17 +2,12 @@
 
 use std::{panic, sync::Arc};
 
-use super::{Supervisor, dispatch, host::RunHost, log, prepare};
+use super::{Supervisor, dispatch, log, settle::settle, workplace::context};
 use crate::{
-    config::{Context, Env, Error, ErrorKind, Result, Workspace},
-    drivers::{PastStep, RunContext, Verdict},
-    process::{self, Cancel, Owner, Port, Protection},
-    record::{
-        Bundle, Event, Frozen, Observer, Place, Recorder, RunState, State, Status, StepKind, StepStatus, Wait,
-        WorkflowKind, clip, crash_point, files,
-    },
-    step::{self, Parking, SETUP_STEP, SharedTree, Stage},
-    tree::{Base, Checkout, Supervision, Tracker},
+    config::{Env, Error, ErrorKind, Result},
+    process::Cancel,
+    record::{Event, Frozen, Observer, Recorder, RunState, State, Status, Wait, crash_point, files},
+    step::{self, Parking},
 };
 
 /// A run that runs out of space this often in a row needs more than the floor, or needs it on another disk.
@@ -70,7 +65,7 @@ impl Supervisor {
             run.killed
         });
         let event = match ending {
-            _ if killed => Event::RunSettled { state: Status::Killed, reason: "killed".into(), red_verdict: false },
+            _ if killed => Event::killed(),
             Ending::Settled { state, reason, red_verdict } => Event::RunSettled { state, reason, red_verdict },
             Ending::Parked(Parking { wait, reason }) => Event::RunParked { wait, reason },
             Ending::Stopped => Event::RunQueued { reason: "the daemon stopped".into(), crashed: false },
@@ -116,178 +111,10 @@ impl Supervisor {
             Err(ending) => Ok(ending),
         }
     }
-
-    fn set_stage(
-        self: &Arc<Self>,
-        recorder: &Arc<Recorder>,
-        frozen: &Frozen,
-        mut env: Env,
-        cancel: Cancel,
-    ) -> Result<(Stage, Port)> {
-        let host = Box::new(RunHost::new(self.clone(), recorder.clone(), frozen.settings.clone(), cancel.clone())?);
-        let secrets = self.secrets(&env);
-        // A batch only starts other runs.
-        let workspace = frozen.settings.workspace.as_ref().filter(|_| frozen.workflow.kind != WorkflowKind::Batch);
-        let tree = workspace.map(|workspace| self.open_tree(recorder, workspace, &env, &cancel)).transpose()?;
-        if let Some(tree) = &tree {
-            env = tree.checkout.step_env(&env)?;
-        }
-        let (run, bundle) = (recorder.state().run.clone(), &recorder.bundle);
-        let port = process::free_port()?;
-        env.insert("AF_RUN".into(), run.id().into());
-        env.insert("AF_PORT".into(), port.number().to_string());
-        env.insert("AF_ARTIFACTS".into(), bundle.artifacts().to_string_lossy().into_owned());
-        let stage = Stage {
-            recorder: recorder.clone(),
-            places: self.places.clone(),
-            settings: frozen.settings.clone(),
-            model: run.origin.model.clone(),
-            env,
-            secrets,
-            work_dir: work_dir(bundle, &run)?,
-            confine_agents: frozen.workflow.kind != WorkflowKind::Graph,
-            tree,
-            cancel,
-            host,
-            sandboxes: Default::default(),
-        };
-        Ok((stage, port))
-    }
-
-    /// The run's worktree or checkout, made if this is its first stint.
-    fn open_tree(
-        &self,
-        recorder: &Arc<Recorder>,
-        workspace: &Workspace,
-        env: &Env,
-        cancel: &Cancel,
-    ) -> Result<SharedTree> {
-        let run = recorder.state().run.clone();
-        let store = recorder.bundle.tree_store();
-        if let Some(checkout) = checkout(&run)? {
-            let tracker = Tracker::open(&checkout, workspace, &store, env)?;
-            return Ok(SharedTree::new(checkout, tracker));
-        }
-        let mut base =
-            Base { sha: run.origin.base.clone().unwrap_or_default(), branch: run.origin.base_branch.clone() };
-        if let Some(branch) =
-            run.origin.after.as_ref().map(|id| self.find(id)).transpose()?.and_then(|it| it.place?.branch)
-        {
-            base = prepare::repository(workspace)?.resolve_base(Some(&branch))?;
-        }
-        let owner = Owner { state_dir: self.places.state_dir.clone(), run: run.id().into(), step: SETUP_STEP.into() };
-        let (worktree, supervision) =
-            (self.places.worktrees().join(run.id()), Supervision { owner: Some(owner), cancel: cancel.clone() });
-        let checkout = Checkout::prepare(workspace, run.id(), &worktree, &base, env, &supervision)?;
-        crash_point("after-worktree");
-        let mut tracker = Tracker::open(&checkout, workspace, &store, env)?;
-        if let Some(fork) = &run.origin.fork {
-            tracker.import(&self.bundle(&fork.run).tree_store())?;
-        }
-
-        let note = |text: String, warning| recorder.record(Event::Note { text, warning });
-        let inherits = run.origin.parent.is_some() || run.origin.fork.is_some();
-        if checkout.uncommitted_left_out && !inherits {
-            note("the checkout has uncommitted changes, which the run's worktree starts without".into(), true)?;
-        }
-        if workspace.sandbox == crate::config::SandboxMode::Auto && Protection::of_auto() == Protection::Unavailable {
-            note(
-                "this system has no Landlock, so nothing stops steps from writing outside the work tree".into(),
-                true,
-            )?;
-        }
-        recorder.record(Event::CheckoutReady(Box::new(Place {
-            branch: checkout.branch.clone(),
-            worktree: checkout.branch.as_ref().map(|_| checkout.root.clone()),
-            base: checkout.base.sha.clone(),
-            checkout: serde_json::to_value(&checkout).cannot("record the checkout")?,
-        })))?;
-        Ok(SharedTree::new(checkout, tracker))
-    }
 }
 
 /// How often the run has waited for space since a step finished or a person resumed it.
 fn waits_for_disk(state: &State) -> usize {
     let progress = state.steps.values().filter_map(|step| step.ended).max();
     state.run.gaps.iter().rev().take_while(|gap| gap.cause == Wait::Disk.name() && Some(gap.from) > progress).count()
-}
-
-pub fn checkout(run: &RunState) -> Result<Option<Checkout>> {
-    let read = |place: &Place| serde_json::from_value(place.checkout.clone()).cannot("read the run's checkout");
-    run.place.as_ref().map(read).transpose()
-}
-
-/// Where a run's steps work: in its tree, else in the caller's folder, else among its artifacts.
-pub fn work_dir(bundle: &Bundle, run: &RunState) -> Result<std::path::PathBuf> {
-    Ok(checkout(run)?.map(|checkout| checkout.cwd).or(run.origin.cwd.clone()).unwrap_or_else(|| bundle.artifacts()))
-}
-
-/// What the driver of round `round` knows.
-pub fn context(bundle: &Bundle, state: &State, frozen: &Frozen, round: u32) -> Result<RunContext> {
-    let mut previous = Vec::new();
-    for step in state.steps.values().filter(|step| step.round < round && !step.invalidated && step.id() != SETUP_STEP) {
-        // One that never finished is there too, so that its id is not given out again.
-        let result = bundle.result(step)?.unwrap_or_default();
-        previous.push(PastStep { heading: step.heading.clone(), round: step.round, result });
-    }
-    let run = &state.run;
-    Ok(RunContext {
-        id: run.id().to_owned(),
-        input: frozen.input.as_deref().map(prepare::input_text),
-        input_file: frozen.input.as_ref().map(|_| bundle.input()),
-        args: run.origin.args.clone(),
-        round,
-        feedback: run.rounds.get(round as usize - 1).and_then(|round| round.feedback.clone()),
-        previous,
-        workspace: frozen.settings.workspace.clone(),
-        agents: frozen.settings.agents.keys().cloned().collect(),
-        work_dir: work_dir(bundle, run)?,
-        artifacts: bundle.artifacts(),
-        no_cache: run.origin.no_cache,
-    })
-}
-
-/// A run passes only if every step passed and the workflow's own verdict holds.
-fn settle(stage: &Stage, verdict: Verdict) -> Result<Ending> {
-    let state = stage.recorder.state();
-    let round = state.run.round();
-    let mut failed = state.steps.values().filter(|step| step.round == round && step.status == StepStatus::Failed);
-    if let Some(first) = failed.next() {
-        let more = Some(failed.count()).filter(|more| *more > 0).map(|more| format!(" (and {more} more)"));
-        let text = first.failure.as_ref().map_or("", |failure| &failure.text);
-        return Ok(Ending::failed(format!(
-            "step `{}`{} failed: {}",
-            first.id(),
-            more.unwrap_or_default(),
-            clip(text, 1000)
-        )));
-    }
-    if !verdict.ok {
-        let red_verdict = matches!(state.run.origin.kind, WorkflowKind::Script | WorkflowKind::Batch);
-        return Ok(Ending::Settled {
-            state: Status::Failed,
-            reason: format!("not met: {}", verdict.claim),
-            red_verdict,
-        });
-    }
-
-    let origin = &state.run.origin;
-    let for_review = origin.parent.as_ref().is_none_or(|parent| parent.reviewed);
-    let mut writers =
-        state.steps.values().filter(|step| !step.changes.is_empty() && step.id() != SETUP_STEP).peekable();
-    let only_captured = writers.peek().is_some() && writers.all(|step| step.heading.kind == StepKind::Capture);
-    let suggested = state.steps.values().rev().find_map(|step| step.handoff.as_ref()?["commit_message"].as_str());
-    let named = [suggested.unwrap_or_default(), &origin.title, &origin.workflow];
-    let message = named.into_iter().find(|text| !text.trim().is_empty()).unwrap_or_default().to_owned();
-    drop(state);
-
-    let mut status = Status::Done;
-    if let Some(tree) = stage.tree.as_ref().filter(|tree| tree.checkout.branch.is_some() && !only_captured) {
-        stage.recorder.sync()?;
-        step::commit(stage, tree, &format!("_round{round}"), &message)?;
-        if for_review && tree.alone(|tracker| tracker.has_changes())? {
-            status = Status::Review;
-        }
-    }
-    Ok(Ending::Settled { state: status, reason: verdict.claim, red_verdict: false })
 }

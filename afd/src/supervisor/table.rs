@@ -65,6 +65,10 @@ impl Table {
         self.active.values().filter(|run| run.has_slot).count()
     }
 
+    pub fn unsettled_origins(&self) -> impl Iterator<Item = &Origin> {
+        self.waiting.values().map(|run| &run.origin).chain(self.active.values().map(|run| &run.origin))
+    }
+
     pub fn waiting_run(&self, id: &str) -> Option<&RunState> {
         self.waiting.get(self.unsettled.get(id)?)
     }

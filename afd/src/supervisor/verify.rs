@@ -4,7 +4,7 @@ use std::{collections::HashSet, fs, mem};
 
 use af_proto as proto;
 
-use super::{Supervisor, log, stint};
+use super::{Supervisor, log, workplace};
 use crate::{
     config::{Context, Error, ErrorKind, Result},
     drivers::{self, Finished, Next, RunContext},
@@ -89,12 +89,12 @@ impl Supervisor {
             WorkflowKind::Graph if recorded().any(|step| step.result_at.is_none()) => return Ok(()),
             // With no input file to copy it writes nothing. It cannot start once the folder that it ran in is gone.
             WorkflowKind::Graph => {
-                match start(RunContext { input_file: None, ..stint::context(bundle, state, frozen, round)? }) {
+                match start(RunContext { input_file: None, ..workplace::context(bundle, state, frozen, round)? }) {
                     Ok(driver) => driver,
                     Err(_) => return Ok(()),
                 }
             }
-            WorkflowKind::Script | WorkflowKind::Team => start(stint::context(bundle, state, frozen, round)?)?,
+            WorkflowKind::Script | WorkflowKind::Team => start(workplace::context(bundle, state, frozen, round)?)?,
         };
         let mut finished = Vec::new();
         // Past the last recorded step, the workflow may do what made the run fail.

@@ -15,7 +15,10 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use crate::{config::{Context, Result}, record::files};
+use crate::{
+    config::{Context, Result},
+    record::files,
+};
 
 pub(super) const LINK_LIFE: Duration = Duration::from_secs(10 * 60);
 pub(super) const SESSION_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
