@@ -6,6 +6,8 @@ use super::{Node, PastStep};
 
 /// In the id or the `why` of a script's node, what only a run can fill in.
 pub const WILDCARD: char = '*';
+/// Between the two `why`s of a script's node that picks one.
+pub const EITHER: &str = " | ";
 
 #[derive(Default)]
 pub struct Ids {
@@ -42,7 +44,7 @@ impl Node {
     }
 
     pub(super) fn may_say(&self, why: &str) -> bool {
-        fits(&self.why, why)
+        fits(&self.why, why) || self.why.split(EITHER).any(|one| fits(one, why))
     }
 }
 

@@ -61,6 +61,21 @@ fn a_graph_is_drawn_as_text_json_and_mermaid() {
 }
 
 #[test]
+fn a_script_is_drawn_with_a_star_for_each_part_of_a_text_that_it_computes() {
+    let home = Home::new();
+    let body = r#"
+    limit = json.decode("[1e999]")[0]
+    run.agent("ask", "scout", why = "Hear {} out".format(run.input), prompt = f"Stay under {limit} {json.encode([1])}")
+    return run.verdict(True, "it ran")"#;
+    home.agent("succeed", "");
+    home.afctl(&["graph", "attempt"]).ok().says("Act on the feedback | Turn the request");
+    script(&home, "mine", "WORKSPACE = False", body);
+    let node = &home.json(&["graph", "mine"])["nodes"][0];
+    assert_eq!(json!([node["why"], node["detail"]]), json!(["Hear * out", "Stay under * *"]));
+    assert_has(&Receipt::of(&home, &["run", "mine", "it"], 0).prompt("ask", 1), &["inf [1]"]);
+}
+
+#[test]
 fn what_create_writes_is_strictly_valid_and_never_overwritten() {
     let home = Home::new();
     home.repo("app", &[("app.txt", "healthy\n")]);

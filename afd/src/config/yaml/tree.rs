@@ -13,7 +13,7 @@ use crate::config::{Severity, limits};
 
 /// How many values aliases may add to a file: this many, and two for each of its bytes, up to a cap.
 const ALIASED_VALUES: usize = 10_000;
-const MAX_ALIASED_VALUES: usize = 500_000;
+const MAX_ALIASED_VALUES: usize = 100_000;
 /// The parser recurses with large frames. At the nesting limit, an ordinary thread's stack is not enough.
 const PARSER_STACK_BYTES: usize = 16 << 20;
 

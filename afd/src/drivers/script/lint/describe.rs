@@ -21,7 +21,7 @@ use crate::{
     config::Severity,
     drivers::{
         Edge, Node, Outline,
-        ids::{Ids, WILDCARD},
+        ids::{EITHER, Ids, WILDCARD},
     },
     record::StepKind,
 };
@@ -187,7 +187,16 @@ impl Steps {
             "child" => (None, call.at(1, "workflow").or(call.named("graph"))),
             _ => (None, None),
         };
-        let source = |expr: &AstExpr| literal(expr).map_or_else(|| expr.node.to_string(), str::to_owned);
+        // Text is shown with its holes, and a list as it is written. What only a run can tell is left out.
+        let known = |expr| Some(sketch(expr)).filter(|text| text.chars().any(|letter| letter != WILDCARD));
+        let source = |expr: &'a AstExpr| match &expr.node {
+            Expr::List(_) | Expr::Dot(..) => Some(expr.node.to_string()),
+            _ => known(expr),
+        };
+        let why = |expr: &'a AstExpr| match &expr.node {
+            Expr::If(parts) => [sketch(&parts.1), sketch(&parts.2)].join(EITHER),
+            _ => sketch(expr),
+        };
         self.edges.extend(self.before.iter().map(|before| Edge {
             source: before.clone(),
             target: id.clone(),
@@ -198,10 +207,10 @@ impl Steps {
         self.nodes.push(Node {
             id,
             kind: call.function.to_owned(),
-            why: call.named("why").map(sketch).unwrap_or_default(),
+            why: call.named("why").map(why).unwrap_or_default(),
             needs: self.before.clone(),
             agent: agent.map(sketch).filter(|agent| !agent.contains(WILDCARD)),
-            detail: detail.map(source).unwrap_or_default(),
+            detail: detail.and_then(source).unwrap_or_default(),
             ..Node::default()
         });
     }
@@ -215,6 +224,10 @@ fn sketch(expr: &AstExpr) -> String {
     match &expr.node {
         Expr::Op(left, BinOp::Add, right) => sketch(left) + &sketch(right),
         Expr::Op(format, BinOp::Percent, _) => filled(&sketch(format), &["%s", "%d", "%r"]),
+        Expr::Call(function, _) => match &function.node {
+            Expr::Dot(format, method) if method.node == "format" => filled(&sketch(format), &["{}", "{!r}"]),
+            _ => WILDCARD.into(),
+        },
         Expr::FString(text) => filled(&text.format, &["{}", "{!r}"]),
         _ => literal(expr).map_or(WILDCARD.into(), str::to_owned),
     }
