@@ -5,6 +5,7 @@ use std::fmt::Write;
 use clap::{
     CommandFactory, Parser,
     builder::styling::{Style, Styles},
+    error::{ContextKind, ContextValue, ErrorKind},
 };
 
 use crate::commands::{Command, GROUPS};
@@ -38,6 +39,16 @@ pub fn command() -> clap::Command {
     }
     let _ = write!(template, "\n{bold}Options:{bold:#}\n{{options}}{{after-help}}");
     command.help_template(template).after_help(NOTES)
+}
+
+/// A word too many is nearly always the second word of a sentence.
+pub fn with_quoting_tip(mut usage: clap::Error) -> clap::Error {
+    let is_word = usage.get(ContextKind::InvalidArg).is_some_and(|stray| !stray.to_string().starts_with('-'));
+    if usage.kind() == ErrorKind::UnknownArgument && is_word {
+        let tip = "put a text of several words in quotes".into();
+        usage.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip]));
+    }
+    usage
 }
 
 #[cfg(test)]

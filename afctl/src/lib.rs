@@ -13,6 +13,7 @@ mod error;
 mod follow;
 mod human;
 mod json;
+mod printed;
 #[cfg(test)]
 mod reference;
 mod ui;
@@ -45,7 +46,7 @@ pub fn main() -> ExitCode {
         Err(usage) if ui.json && !matches!(usage.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) => {
             ui.fail(&Error::from(usage))
         }
-        Err(usage) => ui.usage(&usage),
+        Err(usage) => ui.usage(&cli::with_quoting_tip(usage)),
     };
     ExitCode::from(exit as u8)
 }

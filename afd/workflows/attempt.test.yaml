@@ -20,6 +20,12 @@ red:
     test.3: {exit_code: 1}
   verdict: false
 
+no fix is paid for when the tests cannot start:
+  results:
+    test: {exit_code: 127, stderr: "bash: line 1: make: command not found"}
+  steps: [build, test]
+  verdict: false
+
 revised:
   after: green
   feedback: call it /healthz

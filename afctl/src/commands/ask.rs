@@ -33,6 +33,11 @@ pub struct Args {
 }
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
+    // Else it would wait in silence for a question that has been given.
+    if args.question.is_none() && args.agent.contains(char::is_whitespace) {
+        let hint = format!("name one first: afctl ask architect {}", text::quoted(&args.agent));
+        return Err(Error::usage("the question has no agent before it").hint(hint));
+    }
     let question = args.question.unwrap_or_else(|| "-".into());
     let input = if is_file(&question) { input::read(cx.ui, Path::new(&question))? } else { question.into_bytes() };
     if input.trim_ascii().is_empty() {

@@ -11,7 +11,7 @@ use crate::{
         self, table,
         text::{self, bold, dim, line},
     },
-    json,
+    json, printed,
 };
 
 /// Show a run's record, or one step's attempts, checks and prompts
@@ -76,7 +76,9 @@ fn one(cx: &Context, run: &Run, step: &Step) -> Result<Exit> {
     let prompt = |path: &Option<String>| path.as_ref().map_or(Ok(None), |path| read(cx, run, path, None));
     let prompts = step.attempts.iter().map(|attempt| prompt(&attempt.prompt)).collect::<Result<Vec<_>>>()?;
     let output = if step.artifact.is_empty() { None } else { read(cx, run, &step.artifact, Some(OUTPUT_BYTES))? };
-    let more = json!({"run": run.id, "run_dir": run.dir, "prompts": prompts, "output": output});
+    let stderr_file = printed::stderr_file(step);
+    let stderr = read(cx, run, &stderr_file, Some(OUTPUT_BYTES))?;
+    let more = json!({"run": run.id, "run_dir": run.dir, "prompts": prompts, "output": output, "stderr": stderr});
     cx.ui.show(&json::merged(json::step_in_full(step), more), || {
         let optional = |value: &Option<String>| text::block(value.as_deref().unwrap_or_default());
         let changes: Vec<_> =
@@ -98,9 +100,10 @@ fn one(cx: &Context, run: &Run, step: &Step) -> Result<Exit> {
                 lines += &format!("  {}\n{}", dim("prompt"), text::indent(&text::block(prompt), &margin));
             }
         }
-        if let Some(output) = output.filter(|output| !output.is_empty()) {
-            let title = if output.len() >= OUTPUT_BYTES as usize { "Start of the output" } else { "Output" };
-            let file = dim(&format!("{}/{}", run.dir, step.artifact));
+        for (title, path, output) in [("Output", &step.artifact, output), ("Standard error", &stderr_file, stderr)] {
+            let Some(output) = output.filter(|output| !output.is_empty()) else { continue };
+            let title = if output.len() >= OUTPUT_BYTES as usize { &format!("{title}, its start") } else { title };
+            let file = dim(&format!("{}/{path}", run.dir));
             let output = if step.kind == "command" { output } else { text::block(&output) };
             lines += &format!("\n{}  {file}\n{}", bold(title), text::indent(&human::event::output(&output), "  "));
         }

@@ -4,7 +4,7 @@ use crate::{
     Context,
     args::RunArg,
     error::{Exit, Result},
-    human, json,
+    human, json, printed,
 };
 
 /// Show where a run stands now, with its steps
@@ -18,7 +18,9 @@ pub struct Args {
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let (run, steps) = cx.daemon.get(&args.run.run)?;
-    cx.ui.show(&json::receipt(&run, &steps), || human::run::overview(&run, &steps))?;
+    cx.ui.show(&json::receipt(&run, &steps), || {
+        human::run::overview(&run, &steps) + &printed::by_red_command(cx, &run, &steps)
+    })?;
     cx.ui.note(&human::run::next_steps(&run, &steps));
     Ok(Exit::of(&run))
 }

@@ -14,7 +14,7 @@ use crate::{
     daemon::Api,
     error::{Error, Exit, Result},
     human::{self, live::Live, units},
-    json,
+    json, printed,
 };
 
 pub const LOST: &str = "afd has gone away. Waiting for it to come back.";
@@ -148,7 +148,8 @@ impl Rested {
         if cx.ui.json {
             cx.ui.show(&json::receipt(&self.run, &self.steps), String::new)?;
         } else {
-            cx.ui.print(&format!("\n{}", human::run::outcome(&self.run)))?;
+            let last_words = printed::by_red_command(cx, &self.run, &self.steps);
+            cx.ui.print(&format!("\n{}{last_words}", human::run::outcome(&self.run)))?;
             cx.ui.note(&human::run::next_steps(&self.run, &self.steps));
         }
         Ok(Exit::of(&self.run))
@@ -177,7 +178,9 @@ impl DetachArg {
 /// Reports a run that goes on without this command.
 pub fn leave(cx: &Context, run: &Run) -> Result<Exit> {
     recorded(cx, run, run.id.clone())?;
-    cx.ui.note(&human::text::dim(&format!("Follow it with: afctl wait {}", run.id)));
+    let starts = run.resumes_ms.filter(|_| run.started_ms.is_none());
+    let starts = starts.map(|ms| format!("It waits until {}. ", units::moment(ms))).unwrap_or_default();
+    cx.ui.note(&human::text::dim(&format!("{starts}Follow it with: afctl wait {}", run.id)));
     Ok(Exit::Ok)
 }
 

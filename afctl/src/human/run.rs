@@ -154,7 +154,13 @@ pub fn next_steps(run: &Run, steps: &[Step]) -> String {
         _ if run.at_rest => &[],
         _ => &[("wait", "", "follow it"), ("kill", "", "stop it")],
     };
-    suggest(next.iter().map(|(verb, rest, why)| (format!("afctl {verb} {} {rest}", run.id), *why)))
+    let commands = suggest(next.iter().map(|(verb, rest, why)| (format!("afctl {verb} {} {rest}", run.id), *why)));
+    let violations = failed.and_then(|step| step.attempts.last()).map_or(&[][..], |last| &last.violations);
+    if run.state != "failed" || violations.is_empty() || violations.iter().any(|it| it.kind != "added") {
+        return commands;
+    }
+    let hint = "if a tool makes these files, commit a .gitignore that names them, or have `setup` make them";
+    format!("{} {hint}\n{commands}", cyan("hint:"))
 }
 
 /// Commands to type next, each with its purpose.

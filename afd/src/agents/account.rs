@@ -5,12 +5,16 @@ use std::{
     io::{self, Write},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use serde_json::Value;
 
-use super::files;
-use crate::config::{Adapter, Agent, Billing, Context, Env, Result};
+use super::{files, turn::program};
+use crate::{
+    config::{Adapter, Agent, Billing, Context, Env, Error, Result},
+    process::{self, Spec},
+};
 
 /// The providers at which signing in to pi means a flat-rate plan. At others, such as OpenRouter, it is still metered.
 const PI_PLANS: &[&str] =
@@ -40,9 +44,8 @@ pub fn billing(agent: &Agent, env: &Env) -> Billing {
             Adapter::ClaudeCode => true,
             Adapter::Codex => {
                 let login = json("auth.json");
-                let other_provider = setting("config.toml").is_some_and(|config| config.contains("model_provider"));
                 let has_key = is_set(env, "CODEX_API_KEY") || login["OPENAI_API_KEY"].is_string();
-                login["tokens"].is_object() && !has_key && !other_provider
+                login["tokens"].is_object() && !has_key && !codex_has_other_provider(env)
             }
             Adapter::Pi => {
                 let settings = json("settings.json");
@@ -80,6 +83,35 @@ pub(super) fn state_folder(adapter: Adapter, env: &Env) -> Option<PathBuf> {
     };
     let folder = |name: &str| env.get(name).map(Path::new).filter(|path| path.is_absolute());
     folder(variable).map(Path::to_owned).or_else(|| Some(folder("HOME")?.join(in_home)))
+}
+
+/// Refuses if the agent plainly has no login. It asks no server, so one that has expired passes, as does any of pi's.
+pub fn check_login(agent: &Agent, env: &Env) -> Result<()> {
+    let is_logged_out = |question: [&str; 2]| -> Result<bool> {
+        let mut env = env.clone();
+        // Claude would count these as a login, but a run on the subscription is given neither.
+        env.retain(|name, _| !["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"].contains(&name.as_str()));
+        let argv = program(agent)?.into_iter().chain(question.map(String::from));
+        let spec = Spec { timeout: Some(Duration::from_secs(30)), ..Spec::new(argv, "/", env) };
+        Ok(process::output(&spec)?.status.code() == Some(1))
+    };
+    let lacks_login = match (agent.adapter, agent.billing) {
+        (Adapter::ClaudeCode, Some(Billing::Api)) => !is_set(env, "ANTHROPIC_API_KEY"),
+        (Adapter::ClaudeCode, _) => is_logged_out(["auth", "status"])?,
+        (Adapter::Codex, _) => {
+            !is_set(env, "CODEX_API_KEY") && !codex_has_other_provider(env) && is_logged_out(["login", "status"])?
+        }
+        (Adapter::Pi | Adapter::Command, _) => false,
+    };
+    if lacks_login {
+        return Err(Error::system(format!("there is no login to {}", account(agent))).hint(login_mend(agent, env)));
+    }
+    Ok(())
+}
+
+fn codex_has_other_provider(env: &Env) -> bool {
+    let config = state_folder(Adapter::Codex, env).map(|folder| files::settings(&folder.join("config.toml")));
+    config.is_some_and(|config| config.contains("model_provider"))
 }
 
 /// What a person does to make the account usable again.

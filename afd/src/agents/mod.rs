@@ -22,7 +22,7 @@ mod tests;
 mod text;
 mod turn;
 
-pub use account::{account, billing, state_paths};
+pub use account::{account, billing, check_login, state_paths};
 pub use event::{Event, Outcome};
 pub use installed::{Installed, install_command, installed, oldest_supported, version};
 pub use reader::Reader;

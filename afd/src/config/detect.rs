@@ -65,7 +65,9 @@ impl Project<'_> {
     fn cargo(&self) -> Option<Commands> {
         self.has("Cargo.toml").then_some(())?;
         let is_workspace = self.text("Cargo.toml").lines().any(|line| line.trim() == "[workspace]");
-        commands(if is_workspace { "cargo test --workspace" } else { "cargo test" }, None)
+        // Else the first agent to build writes the lock file. This command leaves one that is committed later alone.
+        let setup = (!self.has("Cargo.lock")).then_some("cargo update --workspace");
+        commands(if is_workspace { "cargo test --workspace" } else { "cargo test" }, setup)
     }
 
     fn go(&self) -> Option<Commands> {
@@ -106,7 +108,7 @@ impl Project<'_> {
         let runner = if names_pytest {
             "pytest".to_owned()
         } else if self.has("manage.py") {
-            return commands("python3 manage.py test", None);
+            return commands(&format!("{} manage.py test", self.interpreter()), None);
         } else {
             let (folder, tests) = ["tests", "test", "."]
                 .iter()
@@ -124,8 +126,17 @@ impl Project<'_> {
         } else if self.has("poetry.lock") {
             commands(&format!("poetry run python -m {runner}"), Some("poetry install"))
         } else {
-            commands(&format!("python3 -m {runner}"), None)
+            commands(&format!("{} -m {runner}", self.interpreter()), None)
         }
+    }
+
+    /// Python as a worktree must start it, with the checkout's packages and its own code.
+    fn interpreter(&self) -> String {
+        let environment = [".venv", "venv"].into_iter().find(|name| self.has(&format!("{name}/pyvenv.cfg")));
+        let own = environment.map(|name| self.0.join(name).join("bin/python").to_string_lossy().into_owned());
+        let python = own.as_deref().and_then(|path| shlex::try_quote(path).ok()).unwrap_or("python3".into());
+        // An editable install names the checkout's `src`, so the tests would judge the code from before the change.
+        if self.has("src") { format!("PYTHONPATH=\"$PWD/src\" {python}") } else { python.into_owned() }
     }
 
     /// The text of the first few Python test files in `folder`.
@@ -164,18 +175,26 @@ mod tests {
 
     fn detect(files: &[(&str, &str)]) -> String {
         let dir = tempfile::tempdir().unwrap();
-        fs::create_dir(dir.path().join("tests")).unwrap();
-        files.iter().for_each(|(name, text)| fs::write(dir.path().join(name), text).unwrap());
+        for (name, text) in files {
+            let path = dir.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
         let Workspace { test, setup, .. } = Workspace::detected(dir.path());
-        [setup, test].into_iter().flatten().collect::<Vec<_>>().join(" && ")
+        [setup, test]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" && ")
+            .replace(dir.path().to_str().unwrap(), "TOP")
     }
 
     #[test]
     fn knows_the_common_projects() {
         let package =
             ("package.json", "\u{feff}{\"scripts\": {\"test\": \"jest\"}, \"devDependencies\": {\"jest\": \"1\"}}");
-        assert_eq!(detect(&[("Cargo.toml", "[package]")]), "cargo test");
-        assert_eq!(detect(&[("Cargo.toml", "[workspace]\r\n")]), "cargo test --workspace");
+        assert_eq!(detect(&[("Cargo.toml", "[package]")]), "cargo update --workspace && cargo test");
+        assert_eq!(detect(&[("Cargo.toml", "[workspace]\r\n"), ("Cargo.lock", "")]), "cargo test --workspace");
         assert_eq!(detect(&[("go.mod", "")]), "go test ./...");
         assert_eq!(detect(&[package, ("package-lock.json", "")]), "npm ci && npm test");
         assert_eq!(detect(&[package, ("pnpm-lock.yaml", "")]), "pnpm install --frozen-lockfile && pnpm test");
@@ -186,8 +205,14 @@ mod tests {
     }
 
     #[test]
+    fn python_has_the_checkouts_packages_and_the_worktrees_code() {
+        let project = [("pytest.ini", ""), (".venv/pyvenv.cfg", ""), ("src/app/__init__.py", "")];
+        assert_eq!(detect(&project), "PYTHONPATH=\"$PWD/src\" TOP/.venv/bin/python -m pytest");
+    }
+
+    #[test]
     fn a_test_target_comes_first() {
-        assert_eq!(detect(&[("Cargo.toml", ""), ("Makefile", "check test: all\n\tcargo test\n")]), "make test");
+        assert_eq!(detect(&[("go.mod", ""), ("Makefile", "check test: all\n\tgo test\n")]), "make test");
     }
 
     #[test]

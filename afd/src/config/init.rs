@@ -26,7 +26,7 @@ pub struct Options {
 pub enum Change {
     Created,
     Added,
-    /// The repository was listed already, and got the test command that was asked for.
+    /// The repository was listed already, and got the test command that was asked for, or the one that it lacked.
     Updated,
     /// The repository was listed already.
     Unchanged,
@@ -59,7 +59,9 @@ pub fn init(places: &Places, dir: &Path, options: &Options) -> Result<Initialize
     let old = text::read_if_present(&file, limits::CONFIG_BYTES)?.unwrap_or_default();
     let config = Config::parse(places, &old)?;
     if let Some(listed) = config.listed_around(&dir, Some(&top)) {
-        let Some(test) = options.test.as_ref().filter(|test| listed.test.as_ref() != Some(test)) else {
+        let wanted = options.test.clone().or_else(|| listed.test.clone());
+        let wanted = wanted.or_else(|| Workspace::detected(&listed.path).test);
+        let Some(test) = wanted.as_ref().filter(|test| listed.test.as_ref() != Some(test)) else {
             return Ok(Initialized { file, change: Change::Unchanged, workspace: listed.clone() });
         };
         let new = yaml::edit::set(&old, &["workspaces", &listed.name], "test", Some(&json!(test)))?;
@@ -205,6 +207,15 @@ mod tests {
             assert!(fs::read_to_string(places.config_file()).unwrap().contains("# mine"), "{old}");
             assert_eq!(Config::load(&places).unwrap().workspace("yes", None).unwrap().path, top);
         }
+    }
+
+    #[test]
+    fn finds_the_test_command_that_a_listed_workspace_lacks() {
+        let root = tempfile::tempdir().unwrap();
+        let (places, top) = (Places::under(root.path()), repository(root.path(), "app"));
+        fs::write(places.config_file(), "workspaces:\n  app:\n    path: app\n").unwrap();
+        let done = init(&places, &top, &Options::default()).unwrap();
+        assert_eq!((done.change, done.workspace.test.as_deref()), (Change::Updated, Some("go test ./...")));
     }
 
     #[test]

@@ -15,7 +15,7 @@ use super::{
     limits,
     personas::BUILT_IN,
     source::Watched,
-    text,
+    suggest, text,
     values::{Glob, Text},
     yaml::{self, Field, Report, Span},
 };
@@ -33,6 +33,12 @@ pub(super) struct Loader<'a> {
 /// Reads the config, the personas that it names and the `env` file, noting each in `watched` before it is read.
 pub(super) fn load(places: &Places, watched: &mut Watched) -> Result<Config> {
     let source = text::read_if_present(watched.add(places.config_file()), limits::CONFIG_BYTES)?;
+    // Passing over it would run with none of its budgets and protections.
+    let misnamed = places.config_file().with_extension("yml");
+    if watched.add(misnamed.clone()).exists() {
+        return Err(Error::invalid(format!("{} is not read", misnamed.display()))
+            .hint("move its settings to config.yaml in the same folder, and remove it"));
+    }
     let env = read_env(watched.add(places.env_file()));
     let config = parse(places, &source.unwrap_or_default(), watched)?;
     Ok(Config { env: env?, ..config })
@@ -173,6 +179,15 @@ impl Loader<'_> {
         }
         let mut blamed = IndexMap::new();
         for (Text(name), own, span) in file.agents.entries() {
+            // A slip would leave the built-in agent as it was, free to write anywhere. `engineer2` is no slip.
+            if let Some(meant) = suggest::closest(name, BUILT_IN.iter().map(|built_in| built_in.name))
+                && !name.contains(meant)
+                && !own.persona.is_given()
+            {
+                self.report
+                    .error(span, format!("`{name}` would be a new agent, and would change nothing about `{meant}`"))
+                    .hint(format!("did you mean `{meant}`? A new agent with so close a name needs a `persona`"));
+            }
             let mut base = agents.get(name).cloned().unwrap_or_else(|| Agent { name: name.clone(), ..shared.clone() });
             // One CLI's model, tools and flags mean nothing to another.
             if own.adapter.get().zip(defaults.adapter.get()).is_some_and(|(own, shared)| own != shared) {

@@ -47,7 +47,14 @@ pub fn find(places: &Places, name_or_path: &str, cwd: &Path) -> Result<Workflow>
     }
     let names = names(places);
     let stem = ENDINGS.iter().find_map(|ending| name_or_path.strip_suffix(ending)).unwrap_or(name_or_path);
-    let hint = suggest::hint(stem, names.keys().map(String::as_str));
+    let as_python = places.workflows().join(format!("{stem}.py"));
+    let hint = if as_python.is_file() {
+        format!("a script's name ends in .star, so rename {}", as_python.display())
+    } else if stem.trim().contains(' ') {
+        "name a workflow before the request, as in: afctl run plan_build \"REQUEST\"".to_owned()
+    } else {
+        suggest::hint(stem, names.keys().map(String::as_str))
+    };
     Err(Error::not_found(format!("there is no workflow `{name_or_path}`")).hint(hint))
 }
 

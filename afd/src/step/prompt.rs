@@ -48,7 +48,8 @@ fn boundary(writes: &[Vec<String>], protected: &[String]) -> String {
         let _ = writeln!(text, "- These are protected, and must stay as they are: {}.", globs(protected));
     }
     text + "- The tree is compared before and after your turn. Any other change is rolled back and fails the step. \
-            Files that git ignores, such as build output, do not count.\n\
+            Files that git ignores, such as build output, do not count. Before you reply, delete any other file \
+            that a tool left behind and that is no part of your work, such as a cache or a report.\n\
             - Do not commit, stash, switch branch or push. The workflow does that.\n"
 }
 

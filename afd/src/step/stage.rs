@@ -178,6 +178,10 @@ impl Stage {
         env.insert("AF_STEP".into(), step.into());
         // The variable names the caller's folder, and a shell would believe it.
         env.insert("PWD".into(), cwd.to_string_lossy().into_owned());
+        if self.tree.is_some() {
+            // Where git does not ignore `__pycache__`, running the tests would fail a read-only step, or be committed.
+            env.entry("PYTHONDONTWRITEBYTECODE".into()).or_insert_with(|| "1".into());
+        }
         let owner = Some(Owner { state_dir, run, step: step.to_owned() });
         Spec { owner, secrets: self.secrets.clone(), ..Spec::new(argv, cwd, env) }
     }

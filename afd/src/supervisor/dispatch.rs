@@ -23,8 +23,7 @@ pub fn set_up(stage: &Stage) -> Result<Option<Ending>> {
     let setup = stage.settings.workspace.as_ref().and_then(|workspace| workspace.setup.clone());
     let (Some(tree), Some(setup)) = (&stage.tree, setup) else { return Ok(None) };
     let command = Command { check: true, rerun: true, ..Command::new(Program::Shell(setup)) };
-    let request =
-        Request::new(SETUP_STEP, "Get the work tree ready before any agent is paid to", Action::Command(command));
+    let request = Request::new(SETUP_STEP, "Get the work tree ready before any agent starts", Action::Command(command));
     let result = match look_up(stage, &request) {
         Recorded::Finished(step) => replay::answer(&stage.recorder.bundle, &step)?,
         Recorded::Unfinished | Recorded::Different => match step::execute(stage, &request, &NoChecks)? {

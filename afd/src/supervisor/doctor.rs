@@ -39,8 +39,7 @@ impl Supervisor {
         // Runs from a shell get that shell's PATH, and all others the daemon's.
         let in_both = |findings: &mut Findings, name: &str, severity: &str, look: &dyn Fn(&Env) -> Result<String>| {
             let unattended = |error: Error| {
-                let hint =
-                    format!("set PATH in {}, or restart the daemon from this shell", self.places.env_file().display());
+                let hint = format!("set PATH or the missing token in {}", self.places.env_file().display());
                 error.about("scheduled runs, request files and the board use the daemon's environment").hint(hint)
             };
             match look(&shell_env) {
@@ -60,7 +59,11 @@ impl Supervisor {
                 seen.push(kind);
                 let alike = config.agents().filter(|other| (other.adapter, &other.command, other.billing) == kind);
                 let names = alike.map(|agent| agent.name.as_str()).collect::<Vec<_>>().join(", ");
-                in_both(&mut findings, &format!("agents: {names}"), "warn", &|env| check_agent(agent, env));
+                in_both(&mut findings, "agents", "warn", &|env| {
+                    check_agent(agent, env)
+                        .map(|found| format!("{names}: {found}"))
+                        .map_err(|error| error.about(&names))
+                });
             }
         }
         findings.add(
@@ -90,10 +93,23 @@ impl Supervisor {
             findings.add("board", "warn", board);
         }
         findings.add("runs", "warn", self.check_runs());
+        if let Err(refused) = self.check_refused() {
+            findings.add("queue", "warn", Err(refused));
+        }
         for hold in self.table.lock().holds.describe() {
             findings.add("account", "warn", Err(Error::system(hold)));
         }
         Ok(proto::DoctorReply { ok: findings.0.iter().all(|finding| finding.status != "fail"), findings: findings.0 })
+    }
+
+    fn check_refused(&self) -> Result<()> {
+        let folder = self.refused_requests();
+        let files = std::fs::read_dir(&folder).into_iter().flatten().flatten();
+        match files.filter(|file| file.path().extension().is_some_and(|ending| ending == "json")).count() {
+            0 => Ok(()),
+            count => Err(Error::invalid(format!("refused requests in {}: {count}", folder.display()))
+                .hint("each has its reason beside it; mend it and move it back, or delete it")),
+        }
     }
 
     fn check_runs(&self) -> Result<String> {
@@ -129,8 +145,21 @@ fn check_agent(agent: &Agent, env: &Env) -> Result<String> {
         (Some(version), Some(oldest)) if version < oldest => {
             Err(Error::system(format!("{adapter} {version} is too old: {oldest} or later is needed")).hint(install))
         }
-        (version, _) => Ok(format!("{adapter} {}, {billing}", version.map(|it| it.to_string()).unwrap_or_default())),
+        (version, _) => {
+            agents::check_login(agent, env)?;
+            Ok(format!("{adapter} {}, {billing}", version.map(|it| it.to_string()).unwrap_or_default()))
+        }
     }
+}
+
+/// Looks for the program that a shell command starts with, if that is a plain name.
+fn check_program(command: &str, env: &Env) -> Result<()> {
+    let is_plain = |word: &&str| word.chars().all(|letter| letter.is_alphanumeric() || "._-".contains(letter));
+    let Some(program) = command.split_whitespace().next().filter(is_plain) else { return Ok(()) };
+    first_line(&["bash", "-c", "command -v -- \"$0\"", program], env).map(drop).map_err(|_| {
+        Error::invalid(format!("`{command}` cannot start, as `{program}` is not on PATH"))
+            .hint("install it, or mend the command in config.yaml")
+    })
 }
 
 fn check_workspace(config: &Config, listed: &Workspace, env: &Env) -> Result<String> {
@@ -139,6 +168,11 @@ fn check_workspace(config: &Config, listed: &Workspace, env: &Env) -> Result<Str
     if workspace.sandbox == SandboxMode::Container {
         first_line(&["podman", "--version"], env)
             .or_else(|error| first_line(&["docker", "--version"], env).map_err(|_| error))?;
+    } else {
+        [&workspace.setup, &workspace.test]
+            .into_iter()
+            .flatten()
+            .try_for_each(|command| check_program(command, env))?;
     }
     let no_test = || Error::invalid("it has no `test` command").hint("workflows that run the tests will refuse it");
     Ok(format!("{}, tested by `{}`", workspace.path.display(), workspace.test.as_ref().ok_or_else(no_test)?))

@@ -31,6 +31,7 @@ impl Supervisor {
             notes.push("ANTHROPIC_API_KEY is set, and agents will not get it: they use your Claude login. To pay by the token \
                         instead, put `billing: api` under `defaults:` in the config.".into());
         }
+        notes.extend(workspace.setup.as_ref().map(|setup| format!("Each new worktree is prepared with: {setup}")));
         if workspace.test.is_none() {
             notes.push("No test command was found, and plan_build needs one: afctl init --test 'COMMAND'".into());
         }

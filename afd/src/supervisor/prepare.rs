@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Supervisor, request::RunRequest};
 use crate::{
-    config::{Budget, Budgets, Config, Error, Isolation, Result, Usd, Workspace, limits, text},
+    config::{Budget, Budgets, Config, Error, Isolation, Result, Usd, Workspace, limits, suggest, text},
     drivers::{self, Outline},
     record::{Frozen, Origin, Settings, Workflow, WorkflowKind, clip},
     tree::Repository,
@@ -28,9 +28,8 @@ impl Supervisor {
             Some(team) => drivers::team::workflow(&team.members, team.turns, team.budget_usd.map(Usd))?,
             None => drivers::find(&self.places, request.workflow.trim(), cwd.unwrap_or(&self.places.config_dir))?,
         };
-        // `afctl ask` names its agent in an argument, where no outline can see it.
-        if let Some(agent) = request.args.get("agent").filter(|_| workflow.name == "ask") {
-            config.agent(agent)?;
+        if workflow.kind == WorkflowKind::Script && workflow.source.is_none() {
+            check_built_in_args(&workflow, request, config)?;
         }
         let after = request.after.as_deref().map(|name| self.find(name)).transpose()?;
         let followed = after.as_ref().map(|after| self.bundle(after.id()).frozen()).transpose()?;
@@ -124,6 +123,17 @@ pub fn repository(workspace: &Workspace) -> Result<Repository> {
 pub fn name_of(workspace: &Workspace, config: &Config) -> String {
     let is_listed = config.workspaces().any(|listed| listed.name == workspace.name);
     if is_listed { workspace.name.clone() } else { workspace.path.display().to_string() }
+}
+
+/// A built-in script's description names each `args["KEY"]` that it reads. Any other would be dropped unseen.
+fn check_built_in_args(workflow: &Workflow, request: &RunRequest, config: &Config) -> Result<()> {
+    let known = workflow.text().split("args[\"").skip(1).filter_map(|rest| rest.split('"').next());
+    if let Some(key) = request.args.keys().find(|key| !known.clone().any(|name| name == *key)) {
+        let message = format!("workflow `{}` takes no argument `{key}`", workflow.name);
+        return Err(Error::invalid(message).hint(suggest::hint(key, known)));
+    }
+    // No outline can see an agent that is named here.
+    request.args.get("agent").map_or(Ok(()), |agent| config.agent(agent).map(drop))
 }
 
 /// A run starts from the branch of the one that it follows, so it needs a worktree of the same repository.

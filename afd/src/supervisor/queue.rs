@@ -33,6 +33,10 @@ const RETRY: Duration = Duration::from_secs(2);
 type Unfinished = HashMap<OsString, ((u64, SystemTime), Instant)>;
 
 impl Supervisor {
+    pub(super) fn refused_requests(&self) -> PathBuf {
+        self.places.queue().join("refused")
+    }
+
     /// Starts the thread that takes in requests, beginning with those that are there already.
     pub(super) fn watch_queue(self: &Arc<Self>) -> Result<()> {
         let (wake, woken) = mpsc::sync_channel(1);
@@ -132,7 +136,7 @@ impl Supervisor {
     }
 
     fn refuse(&self, claimed: &Path, name: &str, error: &Error) -> Result<()> {
-        let folder = self.places.queue().join("refused");
+        let folder = self.refused_requests();
         let numbered = (2..).map(|number| Path::new(name).with_extension(format!("{number}.json")));
         let mut free = std::iter::once(name.into()).chain(numbered).map(|name| folder.join(name));
         let refused = free.find(|path| fs::symlink_metadata(path).is_err()).unwrap_or_default();

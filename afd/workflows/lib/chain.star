@@ -54,6 +54,8 @@ def test_and_fix(run, work, name, tries):
     for _ in range(tries):
         if test.ok:
             break
+        if _is_not_installed(run, test):
+            return run.verdict(False, "the program that runs the tests is installed")
         turns.append(run.agent(
             name,
             work.agent,
@@ -70,6 +72,11 @@ with your change and you cannot mend it, report `failed` with the evidence."""),
     if test.ok:
         commit_work(run, turns)
     return run.verdict(test.ok, "the test suite passes")
+
+def _is_not_installed(run, test):
+    """Whether the test command itself names something that this machine lacks, which no change to the code mends."""
+    missing = [f" {word}: command not found" for word in run.workspace.test.split()]
+    return any([text in test.stderr for text in missing + [": No module named pytest"]])
 
 def run_tests(run):
     """Runs the workspace's test command as the step `test`."""

@@ -129,7 +129,7 @@ fn a_run_from_a_shell_works_with_the_daemon_on_a_bare_path() {
     home.start_daemon(&[("PATH", "/usr/bin:/bin")]);
     assert_eq!(output(&home, id(&run(&home, "sh", "my-tool", 0)), "sh"), "found\n");
     run(&home, "act", "succeed", 0);
-    home.afctl(&["doctor"]).ok().says("the daemon's environment").says("set PATH in");
+    home.afctl(&["doctor"]).ok().says("the daemon's environment").says("set PATH or the missing token in");
 
     write(&home.af("env"), format!("PATH={}:/usr/bin:/bin\n", home.path("bin").display()));
     home.request("a", &json!({"workflow": "act", "workspace": "app", "input": "my-tool; succeed"}));

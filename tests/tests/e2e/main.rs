@@ -8,6 +8,7 @@ mod commands;
 mod containers;
 mod daemon;
 mod main_job;
+mod mistakes;
 mod notices;
 mod queue;
 mod requests;

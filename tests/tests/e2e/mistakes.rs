@@ -1,0 +1,81 @@
+//! What a new user gets wrong, and what an ordinary project does that nobody planned for.
+
+use af_tests::home::{Home, write};
+
+use crate::rig::{app, home, run};
+
+fn home_tested_by(test: &str) -> Home {
+    let home = Home::new();
+    home.agent("succeed", &format!("workspaces:\n  app:\n    path: $ROOT/app\n    test: {test}\n"));
+    home.repo("app", &[("app.txt", "hello\n")]);
+    home
+}
+
+#[test]
+fn running_python_leaves_nothing_in_the_tree() {
+    let home = home();
+    let repo = app(&home);
+    repo.write("greeting.py", "");
+    repo.commit("Add a module");
+    assert_eq!(run(&home, "act", "python3 -c 'import greeting' && succeed", 0)["state"], "done");
+}
+
+#[test]
+fn a_stray_new_file_fails_a_reader_with_a_way_out() {
+    let home = home();
+    home.agent("touch coverage.xml; succeed", "workspaces:\n  app: {path: $ROOT/app, test: 'true'}\n");
+    app(&home).afctl(&["run", "plan_build", "x"]).exits(1).says("coverage.xml").says("commit a .gitignore");
+}
+
+#[test]
+fn a_red_run_shows_what_the_tests_printed() {
+    let home = home_tested_by("seq 5000; expr 1 / 0");
+    app(&home).afctl(&["run", "attempt", "x"]).exits(1).says("test.3 ended with").says("5000").says("division by zero");
+    home.afctl(&["status", "last"]).exits(1).says("division by zero");
+    home.afctl(&["inspect", "last", "test"]).ok().says("Standard error").says("division by zero");
+}
+
+#[test]
+fn a_test_program_that_is_missing_is_named_and_costs_no_fix() {
+    let home = home_tested_by("pytst -q");
+    home.afctl(&["doctor"]).ok().says("`pytst` is not on PATH");
+    let receipt = run(&home, "attempt", "x", 1);
+    assert_eq!(receipt["steps"].as_array().unwrap().len(), 2, "{receipt:#}");
+    home.afctl(&["status", "last"]).exits(1).says("pytst: command not found");
+}
+
+#[test]
+fn doctor_sees_a_missing_login_and_refused_requests() {
+    let home = Home::new();
+    home.program("claude", "#!/bin/sh\n[ $1 = --version ] && echo 99.0.0\n");
+    write(&home.af("queue/refused/night.json"), "{}");
+    home.afctl(&["doctor"]).ok().says("no login to Claude").says("claude auth login").says("refused requests");
+}
+
+#[test]
+fn a_setting_that_would_be_passed_over_is_refused() {
+    let home = home_tested_by("'true'");
+    let repo = app(&home);
+    repo.afctl(&["run", "attempt", "x", "--arg", "agnt=scout"]).exits(2).says("did you mean `agent`?");
+    repo.afctl(&["run", "attempt", "x", "--arg", "agent=scuot"]).exits(2).says("did you mean `scout`?");
+    repo.afctl(&["run", "plan_build", "x", "--arg", "agent=scout"]).exits(2).says("takes no argument `agent`");
+
+    home.config("agents:\n  enginer: {writes: [src]}\n");
+    home.afctl(&["validate"]).exits(2).says("did you mean `engineer`?");
+    home.config("agents:\n  engineer2: {writes: [src]}\n");
+    home.afctl(&["validate"]).ok();
+    write(&home.af("config.yml"), "budgets: {day: {usd: 1}}\n");
+    repo.afctl(&["run", "attempt", "x"]).exits(2).says("config.yml is not read");
+}
+
+#[test]
+fn a_command_with_a_part_left_out_says_which() {
+    let home = home();
+    let repo = app(&home);
+    repo.afctl(&["run", "add a thing"]).exits(2).says("name a workflow before the request");
+    repo.afctl(&["run", "plan_build", "add", "a", "thing"]).exits(2).says("in quotes");
+    repo.afctl(&["ask", "what is this?"]).exits(2).says("afctl ask architect");
+    home.workflow("tidy.py", "");
+    repo.afctl(&["run", "tidy"]).exits(2).says("ends in .star");
+    repo.afctl(&["run", "sh", "true", "--at", "2h", "--detach"]).ok().says("It waits until");
+}
