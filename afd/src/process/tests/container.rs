@@ -1,4 +1,4 @@
-//! Steps in containers. The ignored tests need rootless podman and a static busybox; `docs/sandbox.md` has the command.
+//! Steps in containers. The ignored tests need rootless podman and a static busybox; `make test-containers` runs them.
 
 use std::{
     os::unix::fs::{MetadataExt, symlink},
