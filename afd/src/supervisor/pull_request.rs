@@ -4,7 +4,7 @@ use std::{fmt::Write, time::Duration};
 
 use af_proto as proto;
 
-use super::{Supervisor, decisions::wrong_state, workplace};
+use super::{Supervisor, decisions::wrong_state, review::adds_secret, workplace};
 use crate::{
     config::{Error, Result},
     process::{self, Spec},
@@ -18,10 +18,6 @@ impl Supervisor {
             return Err(wrong_state(&run, "proposed"));
         }
         let review = self.review(run.id())?;
-        if !review.files_with_secrets.is_empty() {
-            let message = format!("pushing would publish a secret, in {}", review.files_with_secrets.join(", "));
-            return Err(Error::conflict(message).hint("take it out of the branch's commits first"));
-        }
         let checkout = workplace::checkout(&run)?.filter(|_| !review.commits.is_empty());
         let Some((branch, top)) = checkout.and_then(|checkout| Some((checkout.branch?, checkout.repo.top))) else {
             return Err(Error::conflict(format!("run {} has no branch with commits to propose", run.id())));
@@ -48,6 +44,19 @@ impl Supervisor {
             let said = clip(String::from_utf8_lossy(&output.stderr).trim(), 2000);
             Err(Error::system(format!("`{} {}` {}: {said}", argv[0], argv[1], output.status)))
         };
+        // Each commit is read: a secret that a later one removed would still be published.
+        let commits = review.commits.iter().map(|commit| commit.sha.as_str());
+        let show = ["git", "show", "--no-ext-diff", "--no-textconv", "--no-color", "--text"].into_iter().chain(commits);
+        let patches = process::output(&Spec::new(show, &top, env.clone()))?;
+        if !patches.status.success() {
+            return Err(Error::system(format!("cannot read the commits of {branch}: git {}", patches.status)));
+        }
+        if adds_secret(&patches.stdout, &self.blotter(run.id())) {
+            return Err(Error::conflict(format!(
+                "a commit on {branch} holds one of your secrets, so it is not pushed"
+            ))
+            .hint("rewrite the branch's commits without it first"));
+        }
         call(&["gh", "--version"], "").map_err(|error| error.hint("install GitHub's `gh`, and run `gh auth login`"))?;
         call(&["git", "push", "--", remote, &format!("refs/heads/{branch}:refs/heads/{branch}")], "")?;
 

@@ -53,7 +53,6 @@ impl Supervisor {
                 reply
                     .warnings
                     .push(format!("{} now holds one of your secrets, which the diff shows as ***", file.path));
-                reply.files_with_secrets.push(file.path.clone());
             }
             reply.files.push(file_diff(file));
         }
@@ -149,7 +148,7 @@ fn run_diff(tracker: &mut Tracker, run: &RunState, steps: &[StepState]) -> Resul
     }
 }
 
-fn adds_secret(patch: &[u8], blot: &impl Fn(&mut [u8])) -> bool {
+pub fn adds_secret(patch: &[u8], blot: &impl Fn(&mut [u8])) -> bool {
     let added = patch
         .split_inclusive(|&byte| byte == b'\n')
         .filter_map(|line| line.strip_prefix(b"+"))

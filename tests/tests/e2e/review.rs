@@ -157,3 +157,18 @@ fn pr_pushes_nothing_for_a_run_that_failed_or_when_gh_does_not_work() {
     home.afctl(&["pr", "last"]).exits(1).says("gh auth login");
     assert_eq!(app(&home).git(&["ls-remote", "origin"]), "");
 }
+
+#[test]
+fn a_secret_is_flagged_in_review_and_not_pushed_even_once_a_later_commit_removes_it() {
+    let mut home = home();
+    home.env.insert("DEPLOY_TOKEN".into(), "canary-7f3a9c1e5b".into());
+    add_remote(&home);
+    home.program("gh", GH);
+    let receipt = run(&home, "sh", "echo $DEPLOY_TOKEN > leak; touch a", 0);
+    home.afctl(&["review", "last"]).ok().says("leak now holds one of your secrets");
+
+    app(&home).git(&["-C", text(&receipt["worktree"]), "rm", "leak"]);
+    app(&home).git(&["-C", text(&receipt["worktree"]), "commit", "--message", "Remove it"]);
+    home.afctl(&["pr", "last"]).exits(2).says("holds one of your secrets");
+    assert_eq!(app(&home).git(&["ls-remote", "origin"]), "");
+}

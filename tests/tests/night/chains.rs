@@ -20,7 +20,7 @@ fn ask_takes_text_a_file_or_stdin_and_prints_only_the_answer() {
     assert_eq!((&piped["state"], &piped["worktree"]), (&json!("done"), &Value::Null));
 
     home.afctl(&["ask", "architect", "./PDR.md"]).exits(2).says("PDR.md");
-    home.afctl(&["ask", "architekt", "why?"]).exits(2).says("choose from architect");
+    home.afctl(&["ask", "architekt", "why?"]).exits(2).says("did you mean `architect`");
 }
 
 #[test]
