@@ -112,6 +112,14 @@ fn ctrl_c_kills_only_a_run_that_it_started_and_a_closed_terminal_stops_none() {
     let follow = |arguments: &[&str], count, sent| {
         let log = home.path(format!("follower-{sent}-{}", arguments[0]));
         let mut command = home.afctl_command(arguments);
+        // Under `nohup` the tests ignore SIGHUP, and the follower would inherit that.
+        // SAFETY: `signal` may be called between fork and exec, and installs no handler here.
+        #[allow(unsafe_code)]
+        unsafe {
+            use nix::sys::signal::{SigHandler, signal};
+            let restore = || Ok(signal(Signal::SIGHUP, SigHandler::SigDfl).map(drop)?);
+            std::os::unix::process::CommandExt::pre_exec(&mut command, restore);
+        }
         let mut follower = command.stdout(std::fs::File::create(&log).unwrap()).stderr(Stdio::null()).spawn().unwrap();
         let run = id(&wait_for_runs(&home, count)[count - 1]).to_owned();
         wait_until_held(&home, &run);
