@@ -10,7 +10,7 @@ use crate::{
     config::{ConfigSource, Env, Places, Result},
     mirror::Mirror,
     process,
-    record::{Event, Lane, RunState, Status, Wait, files},
+    record::{Event, Lane, RunState, State, Status, Wait, files},
 };
 
 /// A run under which the daemon has died this often, with no step finished in between, may be what kills it.
@@ -70,7 +70,14 @@ impl Supervisor {
         let waited = run.gaps.last().map(|gap| gap.from);
         let orphaned = parent.is_some_and(|parent| parent.status == Status::Killed && parent.ended > waited);
         if orphaned || (run.wait.is_none() && run.status != Status::Queued) {
-            log(run.id(), self.amend(run.id(), |recorder| recorder.record(after_crash(run, orphaned))).map(drop));
+            log(
+                run.id(),
+                self.amend(run.id(), |recorder| {
+                    let event = after_crash(&recorder.state(), orphaned);
+                    recorder.record(event)
+                })
+                .map(drop),
+            );
         }
     }
 
@@ -142,9 +149,15 @@ impl Supervisor {
     }
 }
 
-fn after_crash(run: &RunState, orphaned: bool) -> Event {
+fn after_crash(state: &State, orphaned: bool) -> Event {
+    let run = &state.run;
+    let mut open = state.steps.values().filter(|step| step.open).peekable();
+    // A parent that only waits is not to blame, and a person's word to resume it would reach its children unseen.
+    let only_waits = open.peek().is_some() && open.all(|step| step.child.is_some());
     if orphaned {
         Event::killed()
+    } else if only_waits {
+        Event::RunQueued { reason: "the daemon died".into(), crashed: false }
     } else if run.crashes >= CRASHES_TOLERATED {
         let reason = format!("the daemon died {} times while this run was in step `{}`", run.crashes + 1, run.step);
         Event::RunParked { wait: Wait::Unsafe, reason }

@@ -184,3 +184,20 @@ fn a_kill_that_reached_only_the_parent_still_ends_the_child() {
     crash_and_restart(&home);
     assert_eq!([&id, &child].map(|run| home.json(&["status", run])["state"].clone()), ["killed", "killed"]);
 }
+
+#[test]
+fn a_parent_that_only_waits_is_not_blamed_for_the_daemons_deaths() {
+    let home = home();
+    home.workflow("inner.star", &script(NO_WORKSPACE, &[&command("a", "note; hold", "rerun = True")]));
+    home.workflow("w.star", &script(NO_WORKSPACE, &["run.child(\"child\", \"inner\", why = \"Hand the work on\")"]));
+    home.start_daemon(&[]);
+    let id = home.detach(&["w"]);
+    let child = wait_for("the child", || Some(text(&home.events(&id, "child_started").first()?["child"]).to_owned()));
+    for deaths in 0..5 {
+        wait_for("another attempt", || (effects(&home, &child).len() > deaths).then_some(()));
+        wait_for("the parent's stint", || (home.events(&id, "run_started").len() > deaths).then_some(()));
+        crash_and_restart(&home);
+    }
+    let receipt = home.afctl(&["wait", &id, "--json"]).exits(3).json();
+    assert_eq!(receipt["waits_for"], "children", "{receipt:#}");
+}
