@@ -17,13 +17,15 @@ mod meter;
 mod pi;
 mod reader;
 mod reset;
+mod state;
 #[cfg(test)]
 mod tests;
 mod text;
 mod turn;
 
-pub use account::{account, billing, check_login, state_paths};
+pub use account::{account, billing, check_login};
 pub use event::{Event, Outcome};
 pub use installed::{Installed, install_command, installed, oldest_supported, version};
 pub use reader::Reader;
+pub use state::state_paths;
 pub use turn::{Isolated, Launch, Turn, launch, strip_enclosing_agent};

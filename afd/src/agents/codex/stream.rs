@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 use super::rollout::{self, Rollout};
 use crate::{
     agents::{
-        Event, Turn, account,
+        Event, Turn,
         failure::Cause,
         meter,
         reader::{Ending, Report, Stream},
+        state,
         text::{self, list, string},
     },
     config::Adapter,
@@ -54,7 +55,7 @@ impl Stream for Codex {
 
 impl Codex {
     pub fn new(turn: &Turn) -> Self {
-        Self { home: account::state_folder(Adapter::Codex, turn.env), ..Self::default() }
+        Self { home: state::state_folder(Adapter::Codex, turn.env), ..Self::default() }
     }
 
     fn follow_rollout(&mut self, report: &mut Report) {
