@@ -15,6 +15,7 @@ test("runs sort into lanes, and keys, search and filters move through them", asy
   await expect(page).toHaveTitle("(2) agentflows");
   const titles = ["Delete old", "Export readings", "Upgrade the router", "Find the flaky", "Soak it", "Loosen"];
   await expect(board.cards()).toContainText(titles);
+  await expect(board.cards("review")).toHaveText(/^(Review)?Export readings as CSV/);
   await expect(board.cards("running")).toContainText(/Rate limit resets .*\d:\d\d/);
   await board.expectAccessible();
 

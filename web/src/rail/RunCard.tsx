@@ -18,9 +18,16 @@ function noteOf(run: Run): string | undefined {
   return run.state === run.lane ? undefined : words(run.state);
 }
 
+/** A run at work leads with what it is doing. Any other leads with its request: their last steps are all alike. */
+function linesOf(run: Run): [string, string] {
+  if (run.why && (run.lane === "running" || run.lane === "stalled")) return [run.why, run.title];
+  const outcome = run.state === "queued" ? run.why : (run.question?.text ?? run.reason);
+  return [run.title || run.workflow, outcome.split("\n", 1)[0] ?? ""];
+}
+
 export const RunCard = memo(function RunCard({ run, selected, now }: { run: Run; selected: boolean; now: number }) {
   const note = noteOf(run);
-  const lead = run.why || run.title || run.workflow;
+  const [lead, detail] = linesOf(run);
   return (
     <Link
       href={runPath(run.id)}
@@ -36,7 +43,7 @@ export const RunCard = memo(function RunCard({ run, selected, now }: { run: Run;
         {lead}
       </span>
       <span className="text-xs leading-5 text-soft tabular-nums">{age(now - run.updatedMs)}</span>
-      {run.why && run.title && <span className="col-span-2 truncate text-soft">{run.title}</span>}
+      {detail && <span className="col-span-2 truncate text-soft">{detail}</span>}
       <Facts className="col-span-2 mt-0.5 truncate">
         {note && <span className={TONES[lookOf(run.state).tone]}>{note}</span>}
         {run.workspace}
