@@ -42,6 +42,25 @@ impl Project<'_> {
         self.0.join(name).exists()
     }
 
+    /// Whether a run's worktree will have the file. A lock file is often ignored, or not yet committed.
+    fn has_committed(&self, name: &str) -> bool {
+        let in_head = || {
+            let repository = git2::Repository::discover(self.0).ok()?;
+            let folder = self.0.strip_prefix(repository.workdir()?).ok()?;
+            Some(repository.head().ok()?.peel_to_tree().ok()?.get_path(&folder.join(name)).is_ok())
+        };
+        self.has(name) && in_head().unwrap_or(true)
+    }
+
+    /// `install`, and the `flag` that holds it to the lock file if a worktree has that.
+    fn locked(&self, install: &str, lock_files: &[&str], flag: &str) -> String {
+        if lock_files.iter().any(|name| self.has_committed(name)) {
+            format!("{install} {flag}")
+        } else {
+            install.into()
+        }
+    }
+
     /// A file that is absent or unreadable says nothing about the tests.
     fn text(&self, name: &str) -> String {
         text::read(&self.0.join(name), limits::CONFIG_BYTES).unwrap_or_default()
@@ -66,7 +85,7 @@ impl Project<'_> {
         self.has("Cargo.toml").then_some(())?;
         let is_workspace = self.text("Cargo.toml").lines().any(|line| line.trim() == "[workspace]");
         // Else the first agent to build writes the lock file. This command leaves one that is committed later alone.
-        let setup = (!self.has("Cargo.lock")).then_some("cargo update --workspace");
+        let setup = (!self.has_committed("Cargo.lock")).then_some("cargo update --workspace");
         commands(if is_workspace { "cargo test --workspace" } else { "cargo test" }, setup)
     }
 
@@ -82,23 +101,22 @@ impl Project<'_> {
             .as_str()
             .filter(|test| !test.trim().is_empty() && !test.contains("no test specified"))?;
         let (test, install) = if self.has("pnpm-lock.yaml") {
-            ("pnpm test", "pnpm install --frozen-lockfile")
+            ("pnpm test", self.locked("pnpm install", &["pnpm-lock.yaml"], "--frozen-lockfile"))
         } else if self.has("yarn.lock") {
-            let flag =
-                if self.has(".yarnrc.yml") { "yarn install --immutable" } else { "yarn install --frozen-lockfile" };
-            ("yarn test", flag)
+            let flag = if self.has(".yarnrc.yml") { "--immutable" } else { "--frozen-lockfile" };
+            ("yarn test", self.locked("yarn install", &["yarn.lock"], flag))
         } else if self.has("bun.lock") || self.has("bun.lockb") {
-            ("bun run test", "bun install --frozen-lockfile")
-        } else if self.has("package-lock.json") || self.has("npm-shrinkwrap.json") {
-            ("npm test", "npm ci")
+            ("bun run test", self.locked("bun install", &["bun.lock", "bun.lockb"], "--frozen-lockfile"))
+        } else if self.has_committed("package-lock.json") || self.has_committed("npm-shrinkwrap.json") {
+            ("npm test", "npm ci".into())
         } else {
-            ("npm test", "npm install --no-package-lock")
+            ("npm test", "npm install --no-package-lock".into())
         };
         let needs_install = ["dependencies", "devDependencies", "workspaces"].iter().any(|key| match &package[key] {
             Value::Object(entries) => !entries.is_empty(),
             other => other.is_array(),
         });
-        commands(test, needs_install.then_some(install))
+        commands(test, needs_install.then_some(&install))
     }
 
     fn python(&self) -> Option<Commands> {
@@ -122,7 +140,7 @@ impl Project<'_> {
             }
         };
         if self.has("uv.lock") {
-            commands(&format!("uv run python -m {runner}"), Some("uv sync --frozen"))
+            commands(&format!("uv run python -m {runner}"), Some(&self.locked("uv sync", &["uv.lock"], "--frozen")))
         } else if self.has("poetry.lock") {
             commands(&format!("poetry run python -m {runner}"), Some("poetry install"))
         } else {
