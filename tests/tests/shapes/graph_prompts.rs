@@ -162,8 +162,10 @@ fn qa_judges_a_run_with_no_failure_and_can_be_resumed() {
     let run = Receipt::of(&home, &["resume", run.id()], 0).has("qa:passed:1 b:skipped:0 __qa__:passed:2");
     assert_eq!((run.artifact("qa.md"), &run.ledger()[0]["cost"]), ("1\n".into(), &json!(0.5)));
 
-    graph(&home, &format!("{qa}steps: [{{id: a, cmd: exit 1}}]"));
-    run_graph(&home, &[], 1).has("a:command_exit:2 __qa__:pending:0");
+    let path = graph(&home, &format!("{qa}steps: [{{id: a, cmd: test -e mended}}]"));
+    let run = run_graph(&home, &[], 1).has("a:command_exit:2 __qa__:skipped:0");
+    af_tests::home::write(&path.with_file_name("mended"), "");
+    Receipt::of(&home, &["resume", run.id()], 1).has("a:passed:3 __qa__:check_failed:1");
     graph(&home, &format!("{qa}steps: [{{id: a, cmd: echo}}]"));
     assert_has(&run_graph(&home, &[], 1).artifact("qa.md"), &["fail"]);
 }

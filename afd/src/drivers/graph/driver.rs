@@ -79,10 +79,10 @@ impl Driver for GraphDriver {
         if !self.open.is_empty() {
             return Ok(Next::Steps(requests));
         }
-        if let Some(qa) = self.graph.qa.as_ref().filter(|_| !self.failed && !self.asked_qa) {
+        if let Some(qa) = self.graph.qa.as_ref().filter(|_| !self.asked_qa) {
             self.asked_qa = true;
             self.open.insert(QA_STEP.to_owned(), None);
-            return Ok(Next::Steps(vec![self.requests.qa(&self.graph, qa)]));
+            return Ok(Next::Steps(vec![self.requests.qa(&self.graph, qa, self.failed)]));
         }
         let claim = if self.asked_qa { "no step fails, and QA passes" } else { "no step fails" };
         Ok(Next::Verdict(Verdict { ok: !self.failed, claim: claim.to_owned() }))

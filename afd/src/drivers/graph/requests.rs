@@ -67,8 +67,11 @@ impl Requests {
         }
     }
 
-    pub fn qa(&self, graph: &Graph, qa: &Qa) -> Request {
+    pub fn qa(&self, graph: &Graph, qa: &Qa, has_failure: bool) -> Request {
         let heading = graph.qa_heading(qa);
+        if has_failure {
+            return request(&heading, Action::Skip { kind: heading.kind, reason: "a step failed".into() });
+        }
         let call = || {
             let call = AgentCall::new(agent(&qa.model, false)?, self.render(graph, &qa.template.parts)?);
             Ok(Request {

@@ -132,7 +132,8 @@ fn qa_sees_every_step_and_runs_only_if_none_failed() {
     assert_eq!(fs::read_to_string(folder.path.join("artifacts/qa.md")).unwrap(), reply);
 
     let (asked, verdict) = drive(&mut *driver, |_| failed());
-    assert_eq!((asked.len(), verdict.ok), (2, false));
+    assert_eq!((asked.len(), verdict.ok), (3, false));
+    assert!(matches!(asked[2].action, crate::step::Action::Skip { .. }));
     let mut driver = folder.start(folder.context()).unwrap();
     assert!(!drive(&mut *driver, |request| if request.id == QA_STEP { failed() } else { passed("1") }).1.ok);
 }
