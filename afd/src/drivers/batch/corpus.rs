@@ -1,7 +1,8 @@
-//! Reads a batch's items: JSON Lines, a folder of files, or a file of lines.
+//! Reads a batch's items: JSON Lines, CSV, a folder of files, or a file of lines.
 
 use std::{collections::HashSet, path::Path};
 
+use csv::{ReaderBuilder, StringRecord};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 use walkdir::{DirEntry, WalkDir};
@@ -67,6 +68,9 @@ fn file(path: &Path, limit: usize) -> Result<Vec<Item>> {
     let text = text::read(path, limits::CORPUS_BYTES)?;
     let mut lines = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()).peekable();
     let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    if ["csv", "tsv"].contains(&ending.as_str()) {
+        return table(&text, limit).map_err(|error| error.about(&path.display().to_string()));
+    }
     let is_item = |line: &&str| serde_json::from_str::<Value>(line).is_ok_and(|value| value.get("content").is_some());
     if !["jsonl", "ndjson", "json"].contains(&ending.as_str()) && !lines.peek().is_some_and(is_item) {
         let item = |(number, line): (u32, &str)| Item { id: number.to_string(), content: line.to_owned() };
@@ -89,6 +93,32 @@ fn file(path: &Path, limit: usize) -> Result<Vec<Item>> {
         }
     }
     report.finish(Some(items))
+}
+
+/// Spreadsheets part cells with a comma, a semicolon or a tab. The right one is that which gives a `content` column.
+fn table(text: &str, limit: usize) -> Result<Vec<Item>> {
+    let column = |header: &StringRecord, name| header.iter().position(|cell| cell.trim().eq_ignore_ascii_case(name));
+    let open = |delimiter| {
+        let mut reader = ReaderBuilder::new().delimiter(delimiter).from_reader(text.as_bytes());
+        let header = reader.headers().ok()?;
+        Some((column(header, "content")?, column(header, "id"), reader))
+    };
+    let (content, id, reader) = [b',', b';', b'\t'].into_iter().find_map(open).ok_or_else(|| {
+        Error::invalid("its first row names no `content` column")
+            .hint("head the inputs `content`, and any ids `id`; or end its name in .txt to make each line an item")
+    })?;
+    let is_empty = |row: &StringRecord| row.iter().all(|cell| cell.trim().is_empty());
+    let rows = reader.into_records().filter(|row| !row.as_ref().is_ok_and(is_empty));
+    let mut ids = HashSet::new();
+    let item = |(number, row): (u32, csv::Result<StringRecord>)| {
+        let row = row.map_err(|cause| Error::invalid(cause.to_string()))?;
+        let id = id.map(|at| row[at].trim()).filter(|id| !id.is_empty()).map_or_else(|| number.to_string(), Into::into);
+        if !ids.insert(id.clone()) {
+            return Err(Error::invalid(format!("two rows have the id {id:?}")).hint("give each its own"));
+        }
+        Ok(Item { id, content: row[content].to_owned() })
+    };
+    (1..).zip(rows).take(limit).map(item).collect()
 }
 
 fn item(record: &str, number: u32) -> Result<Item, String> {
@@ -126,6 +156,9 @@ mod tests {
             ("a.txt", "\u{feff}café \r\n\r\n  \r\nb\r\n".as_bytes()),
             ("a", "café\rb\r".as_bytes()),
             ("a.txt", &utf16),
+            ("a.csv", "\u{feff}Content\r\ncafé\r\n\r\nb\r\n".as_bytes()),
+            ("a.CSV", "note;id;content\nx, y;1;café\n;;\n;;\"b\"\n".as_bytes()),
+            ("a.tsv", "id\tcontent\n1\tcafé\n2\tb".as_bytes()),
             ("a.JSONL", "\u{feff}{\"content\": \"café\"}\r\n\r\n\"b\"\r\n".as_bytes()),
             ("a.txt", "{\"content\": \"café\", \"id\": 1}\n{\"content\": \"b\", \"id\": null}".as_bytes()),
             ("a.json", "[\n {\"content\": \"café\"},\n {\"id\": \"2\",\n \"content\": \"b\"}\n]".as_bytes()),
@@ -157,5 +190,18 @@ mod tests {
         fs::write(dir.path().join("z.png"), b"\x89PNG\0").unwrap();
         assert!(read(dir.path(), usize::MAX).unwrap_err().message.contains("z.png"));
         assert_eq!(read(dir.path(), 2).unwrap().len(), 2);
+    }
+
+    #[test]
+    fn a_table_keeps_its_cells_whole_and_is_never_guessed_at() {
+        assert_eq!(read_as("a.csv", b"id,content\nx,\"one, and\ntwo\"\n").unwrap(), ["x=one, and\ntwo"]);
+        for (table, problem) in [
+            ("title,body\na,b\n", "no `content` column"),
+            ("id,content\nx,one, and two\n", "line: 2"),
+            ("id,content\nx,a\nx,b\n", "two rows have the id"),
+        ] {
+            let error = read_as("a.csv", table.as_bytes()).unwrap_err();
+            assert!(error.message.contains(problem), "{error}");
+        }
     }
 }
