@@ -53,23 +53,32 @@ pub fn billing(agent: &Agent, env: &Env) -> Billing {
     })
 }
 
-/// Refuses if the agent plainly has no login. It asks no server, so one that has expired passes, as does any of pi's.
+/// Refuses if the agent plainly has no login. It asks no server, so one that has expired passes.
 pub fn check_login(agent: &Agent, env: &Env) -> Result<()> {
-    let is_logged_out = |question: [&str; 2]| -> Result<bool> {
+    let ask = |question: &[&str]| {
         let mut env = env.clone();
-        // Claude would count these as a login, but a run on the subscription is given neither.
-        env.retain(|name, _| !["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"].contains(&name.as_str()));
-        let argv = program(agent)?.into_iter().chain(question.map(String::from));
+        if agent.adapter == Adapter::ClaudeCode {
+            // Claude would count these as a login, but a run on the subscription is given neither.
+            env.retain(|name, _| !["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"].contains(&name.as_str()));
+        }
+        let argv = program(agent)?.into_iter().chain(question.iter().copied().map(String::from));
         let spec = Spec { timeout: Some(Duration::from_secs(30)), ..Spec::new(argv, "/", env) };
-        Ok(process::output(&spec)?.status.code() == Some(1))
+        process::output(&spec)
     };
+    let is_logged_out = |question: &[&str]| ask(question).map(|answer| answer.status.code() == Some(1));
     let lacks_login = match (agent.adapter, agent.billing) {
         (Adapter::ClaudeCode, Some(Billing::Api)) => !is_set(env, "ANTHROPIC_API_KEY"),
-        (Adapter::ClaudeCode, _) => is_logged_out(["auth", "status"])?,
+        (Adapter::ClaudeCode, _) => is_logged_out(&["auth", "status"])?,
         (Adapter::Codex, _) => {
-            !is_set(env, "CODEX_API_KEY") && !codex_has_other_provider(env) && is_logged_out(["login", "status"])?
+            !is_set(env, "CODEX_API_KEY") && !codex_has_other_provider(env) && is_logged_out(&["login", "status"])?
         }
-        (Adapter::Pi | Adapter::Command, _) => false,
+        (Adapter::Pi, _) => match (named_provider(agent), &agent.model) {
+            (Some(provider), _) => is_logged_out(&["auth", "check", "--no-refresh", "--provider", provider])?,
+            (None, Some(model)) => is_logged_out(&["auth", "check", "--no-refresh", "--model", model])?,
+            // pi then takes any model that it has a login for.
+            (None, None) => ask(&["--list-models"])?.stdout.starts_with(b"No models available"),
+        },
+        (Adapter::Command, _) => false,
     };
     if lacks_login {
         return Err(Error::system(format!("there is no login to {}", account(agent))).hint(login_mend(agent, env)));

@@ -114,3 +114,19 @@ fn a_token_budget_stops_a_loop(rig: Rig) {
     rig.model.script([heal(), done()]);
     assert_goes_on(&rig, &["resume", &id, "--budget-tokens", "100000"], ["over_budget", "accepted"]);
 }
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn doctor_knows_whether_pi_has_a_login() {
+    let rig = Rig::new(Cli::Pi);
+    let has_login = |model: &str| {
+        rig.home.config(&format!("defaults: {{adapter: pi, {model}}}"));
+        !rig.home.afctl(&["doctor"]).stdout.contains("no login to pi")
+    };
+    assert_eq!(
+        ["model: messages/model", "model: model", "", "model: openai/x"].map(has_login),
+        [true, true, true, false]
+    );
+    std::fs::remove_file(rig.home.path("home/.pi/agent/models.json")).unwrap();
+    assert!(!has_login(""));
+}
