@@ -1,6 +1,6 @@
 //! The top of the command line, and its help.
 
-use std::fmt::Write;
+use std::{fmt::Write, path::Path};
 
 use clap::{
     CommandFactory, Parser,
@@ -41,13 +41,37 @@ pub fn command() -> clap::Command {
     command.help_template(template).after_help(NOTES)
 }
 
-/// A word too many is nearly always the second word of a sentence.
-pub fn with_quoting_tip(mut usage: clap::Error) -> clap::Error {
-    let is_word = usage.get(ContextKind::InvalidArg).is_some_and(|stray| !stray.to_string().starts_with('-'));
-    if usage.kind() == ErrorKind::UnknownArgument && is_word {
-        let tip = "put a text of several words in quotes".into();
-        usage.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip]));
-    }
+/// What other tools call a command of ours.
+const SYNONYMS: [(&[&str], &str); 7] = [
+    (&["log", "logs"], "tail"),
+    (&["show", "info"], "status"),
+    (&["cancel", "stop", "abort"], "kill"),
+    (&["approve", "merge"], "accept"),
+    (&["retry", "continue"], "resume"),
+    (&["ps", "runs", "jobs"], "list"),
+    (&["clean", "gc", "rm"], "prune"),
+];
+
+/// Adds what was most likely meant.
+pub fn with_tip(mut usage: clap::Error) -> clap::Error {
+    let typed = |kind| usage.get(kind).map(ToString::to_string).unwrap_or_default();
+    let (argument, command) = (typed(ContextKind::InvalidArg), typed(ContextKind::InvalidSubcommand));
+    let meant = SYNONYMS.iter().find(|(words, _)| words.contains(&command.as_str()));
+    let tip = match (usage.kind(), meant) {
+        (ErrorKind::InvalidSubcommand, Some((_, meant))) => {
+            usage.remove(ContextKind::SuggestedSubcommand);
+            format!("try `afctl {meant}`")
+        }
+        // A word too many is nearly always the second word of a sentence.
+        (ErrorKind::UnknownArgument, _) if !argument.starts_with('-') && !Path::new(&argument).is_file() => {
+            "put a text of several words in quotes".into()
+        }
+        (ErrorKind::MissingRequiredArgument, _) if argument.contains("<RUN>") => {
+            "RUN is `last`, or any unique part of an id from `afctl list`".into()
+        }
+        _ => return usage,
+    };
+    usage.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
     usage
 }
 
@@ -73,5 +97,13 @@ mod tests {
     fn a_usage_error_is_one_line() {
         let usage = command().try_get_matches_from(["afctl", "reject", "last", "--json"]).unwrap_err();
         assert_eq!(Error::from(usage).message, "the following required arguments were not provided: <REASON>");
+    }
+
+    #[test]
+    fn a_usage_error_points_to_what_was_meant() {
+        let tip = |word| with_tip(command().try_get_matches_from(["afctl", word]).unwrap_err()).to_string();
+        assert!(tip("approve").contains("afctl accept") && !tip("approve").contains("'pr'"));
+        assert!(tip("status").contains("`last`"));
+        assert!(SYNONYMS.iter().all(|(_, meant)| command().find_subcommand(meant).is_some()));
     }
 }

@@ -46,7 +46,7 @@ pub fn main() -> ExitCode {
         Err(usage) if ui.json && !matches!(usage.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) => {
             ui.fail(&Error::from(usage))
         }
-        Err(usage) => ui.usage(&cli::with_quoting_tip(usage)),
+        Err(usage) => ui.usage(&cli::with_tip(usage)),
     };
     ExitCode::from(exit as u8)
 }

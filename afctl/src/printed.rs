@@ -1,12 +1,13 @@
-//! What a command step printed, read from the run's record.
+//! What the last step of a run had to say, where its own line does not show that.
 
 use af_proto::{ReadFileRequest, Run, Step};
+use serde_json::Value;
 
 use crate::{
     Context,
     daemon::Api,
     error::Result,
-    human::{event, text},
+    human::{event, step, text},
 };
 
 /// How much of the end of each stream is shown.
@@ -18,8 +19,22 @@ pub fn stderr_file(step: &Step) -> String {
     format!("artifacts/{}.stderr", step.id)
 }
 
+pub fn last_words(cx: &Context, run: &Run, steps: &[Step]) -> String {
+    by_red_command(cx, run, steps) + &by_reviewer(run, steps)
+}
+
+/// The findings of a review that ended the run, which are its whole result.
+fn by_reviewer(run: &Run, steps: &[Step]) -> String {
+    let is_review = |step: &&Step| {
+        let handoff = step.handoff_json.as_deref().and_then(|handoff| handoff.parse::<Value>().ok());
+        run.at_rest && step.status == "passed" && handoff.is_some_and(|handoff| handoff.get("findings").is_some())
+    };
+    let Some(last) = steps.iter().rfind(|step| !step.invalidated).filter(is_review) else { return String::new() };
+    format!("\n{}\n{}", text::bold(&format!("{} found", last.id)), text::indent(&step::handoff(last), "  "))
+}
+
 /// The last words of the command on which a run failed. That step passed, so it has no failure to show.
-pub fn by_red_command(cx: &Context, run: &Run, steps: &[Step]) -> String {
+fn by_red_command(cx: &Context, run: &Run, steps: &[Step]) -> String {
     let is_red = |step: &&Step| step.status == "passed" && step.exit_code.is_some_and(|code| code != 0);
     let last = steps.iter().rfind(|step| !step.invalidated).filter(is_red).filter(|_| run.state == "failed");
     let Some(step) = last else { return String::new() };

@@ -2,7 +2,10 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use nix::unistd;
+use nix::{
+    sys::termios::{self, LocalFlags, SetArg, Termios},
+    unistd,
+};
 use serde::Serialize;
 use serde_json::json;
 
@@ -60,6 +63,14 @@ impl Ui {
         !self.json && io::stderr().is_terminal() && unistd::tcgetpgrp(io::stdin()) == Ok(unistd::getpgrp())
     }
 
+    /// Keeps the terminal from printing `^C`. After a redrawn line that would wrap, and the line would be left behind.
+    pub fn quiet_controls(self) -> Option<QuietControls> {
+        let before = termios::tcgetattr(io::stderr()).ok().filter(|_| self.can_ask())?;
+        let mut quiet = before.clone();
+        quiet.local_flags.remove(LocalFlags::ECHOCTL);
+        termios::tcsetattr(io::stderr(), SetArg::TCSANOW, &quiet).ok().map(|()| QuietControls { ui: self, before })
+    }
+
     /// Asks a person for a yes. Anything else is a no.
     pub fn confirm(self, question: &str) -> Result<bool> {
         self.prompt(&format!("{question} [y/N] "));
@@ -99,6 +110,21 @@ impl Ui {
             return Exit::Usage;
         }
         self.print(&lines).map_or_else(|error| self.fail(&error), |()| Exit::Ok)
+    }
+}
+
+/// Dropping it puts the terminal back.
+pub struct QuietControls {
+    ui: Ui,
+    before: Termios,
+}
+
+impl Drop for QuietControls {
+    fn drop(&mut self) {
+        // A job that has moved to the background would be stopped for this, and its shell has done it already.
+        if self.ui.can_ask() {
+            let _ = termios::tcsetattr(io::stderr(), SetArg::TCSANOW, &self.before);
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-"""Put a question to one agent, with no repository. `args["agent"]` names it."""
+"""Put a question to one agent, with no repository. `--arg agent=NAME` names it."""
 
 WORKSPACE = False
 

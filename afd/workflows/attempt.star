@@ -1,4 +1,4 @@
-"""Make a change with one agent and no plan, and fix it until the tests pass. `args["agent"]` names the agent."""
+"""Make a change with one agent and no plan, and fix it until the tests pass. `--arg agent=NAME` names the agent."""
 
 load("@builtin/lib/chain.star", "engineer_prompt", "last_step", "request", "rework_prompt", "test_and_fix")
 

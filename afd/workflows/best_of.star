@@ -1,6 +1,6 @@
 """Give one task to several agents or models. The tests judge first, then a reviewer, and only the winner is kept.
 
-`args["agents"]` and `args["models"]` are lists with commas, and each agent tries each model. With neither, the
+The arguments `agents` and `models` are lists with commas, and each agent tries each model. With neither, the
 engineer tries twice.
 """
 
@@ -28,14 +28,15 @@ def workflow(run):
 
 def entrants(run):
     """A list of (agent, model)."""
-    def listed(key):
-        return [name.strip() for name in run.args.get(key, "").split(",") if name.strip()]
+    def listed(names):
+        return [name.strip() for name in names.split(",") if name.strip()]
 
-    agents = listed("agents") or ["engineer"]
+    agents = listed(run.args.get("agents", "")) or ["engineer"]
     for agent in agents:
         if agent not in run.agents:
             fail("agent `{}` is not on the roster, which has {}".format(agent, ", ".join(run.agents)))
-    pairs = [(agent, model) for agent in agents for model in listed("models") or [None]]
+    models = listed(run.args.get("models", "")) or [None]
+    pairs = [(agent, model) for agent in agents for model in models]
     return pairs if len(pairs) > 1 else pairs * 2
 
 def contest(run):

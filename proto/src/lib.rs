@@ -18,3 +18,6 @@ pub const MESSAGE_BYTES: usize = 256 << 20;
 
 /// The largest input of a run.
 pub const INPUT_BYTES: usize = 16 << 20;
+
+/// The reason of a queued run that waits for nothing.
+pub const ABOUT_TO_START: &str = "about to start";

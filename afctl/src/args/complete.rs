@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, ffi::OsStr, fs, path::Path};
 
 use af_proto::{ListRunsRequest, places::Places};
 use clap_complete::{ArgValueCompleter, CompleteEnv, CompletionCandidate, PathCompleter, engine::ValueCompleter};
+use rust_embed::Embed;
 
 use crate::{
     cli,
@@ -14,8 +15,11 @@ use crate::{
 /// The variable by which a shell's completion function calls back.
 pub const VARIABLE: &str = "AFCTL_COMPLETE";
 
-const BUILT_IN: [&str; 8] =
-    ["ask", "attempt", "best_of", "investigate_fix", "plan_build", "plan_graph", "review_change", "review_panel"];
+/// The files that `afd` has inside it, by name only.
+#[derive(Embed)]
+#[folder = "../afd/workflows/"]
+#[metadata_only = true]
+struct BuiltIn;
 
 const MOST_RUNS: u32 = 30;
 
@@ -50,12 +54,16 @@ fn listed_runs(places: &Places, typed: &str) -> Option<Vec<CompletionCandidate>>
 pub fn workflows() -> ArgValueCompleter {
     ArgValueCompleter::new(|typed: &OsStr| {
         let start = typed.to_string_lossy();
-        let mut names: BTreeSet<_> = BUILT_IN.map(String::from).into();
+        let mut names: BTreeSet<_> = built_in().collect();
         names.extend(Places::from_env().iter().flat_map(|places| workflows_in(&places.workflows())));
         let names: Vec<_> =
             names.iter().filter(|name| name.starts_with(&*start)).map(CompletionCandidate::new).collect();
         if names.is_empty() { PathCompleter::any().complete(typed) } else { names }
     })
+}
+
+fn built_in() -> impl Iterator<Item = String> {
+    BuiltIn::iter().filter_map(|file| Some(file.strip_suffix(".star").filter(|name| !name.contains('/'))?.to_owned()))
 }
 
 fn workflows_in(folder: &Path) -> Vec<String> {
@@ -78,7 +86,8 @@ mod tests {
 
     #[test]
     fn every_built_in_workflow_is_offered() {
-        assert_eq!(workflows_in(Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../afd/workflows"))), BUILT_IN);
+        let shipped = workflows_in(Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../afd/workflows")));
+        assert_eq!(shipped, built_in().collect::<Vec<_>>());
     }
 
     #[test]

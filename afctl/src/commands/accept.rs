@@ -1,6 +1,6 @@
 //! `afctl accept`
 
-use af_proto::RunRef;
+use af_proto::{ReviewReply, RunRef};
 use serde_json::json;
 
 use crate::{
@@ -24,16 +24,22 @@ pub struct Args {
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let run = cx.daemon.call(Api::accept, args.run.reference())?;
     // The decision stands even if the branch can no longer be read.
-    let (steps, stale, merge) = match cx.daemon.call(Api::review, RunRef { run: run.id.clone() }) {
-        Ok(review) => (review.steps, review.stale_steps, review.merge_command),
-        Err(_) => (cx.daemon.get(&run.id)?.1, Vec::new(), None),
+    let review = match cx.daemon.call(Api::review, RunRef { run: run.id.clone() }) {
+        Ok(review) => review,
+        Err(_) => {
+            ReviewReply { steps: cx.daemon.get(&run.id)?.1, warnings: run.warnings.clone(), ..ReviewReply::default() }
+        }
     };
-    let receipt = json::merged(json::receipt(&run, &steps), json!({"merge_command": merge, "stale_steps": stale}));
+    let ReviewReply { steps, stale_steps: stale, merge_command: merge, mut warnings, .. } = review;
+    let more = json!({"merge_command": merge, "stale_steps": stale, "warnings": warnings});
+    let receipt = json::merged(json::receipt(&run, &steps), more);
     cx.ui.show(&receipt, || match &merge {
         Some(command) => format!("Accepted {}\nNothing is merged yet. To merge:\n  {}", run.id, text::block(command)),
         None => format!("Accepted {}", run.id),
     })?;
-    let warnings: Vec<_> = stale.iter().map(|step| format!("the tree has changed since `{step}` judged it")).collect();
+    // The run's own were shown as it went. These are about the merge.
+    warnings.retain(|warning| !run.warnings.contains(warning));
+    warnings.extend(stale.iter().map(|step| format!("the tree has changed since `{step}` judged it")));
     cx.ui.note(&human::run::warnings(&warnings));
     Ok(Exit::Ok)
 }

@@ -25,7 +25,7 @@ pub struct Args {
     /// A workflow's name or path
     #[arg(required_unless_present = "resume", add = complete::workflows())]
     workflow: Option<String>,
-    /// JSON Lines, a folder of files, or a file with an item on each line
+    /// JSON Lines, CSV, a folder of files, or a file with an item on each line
     #[arg(long, value_name = "CORPUS", required_unless_present = "resume", value_hint = clap::ValueHint::AnyPath)]
     inputs: Option<String>,
     /// How many items to run at once
@@ -87,7 +87,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         "not_run": run.steps_total.saturating_sub(run.steps_passed + run.steps_failed),
     });
     cx.ui.show(&json::merged(json::receipt(&run, &steps), tally), || {
-        format!("\n{}{} {}", human::run::outcome(&run), text::dim("outputs:"), text::line(&outputs))
+        format!("\n{}{} {}", human::run::outcome(&run, &[]), text::dim("outputs:"), text::line(&outputs))
     })?;
     cx.ui.note(&human::run::next_steps(&run, &steps));
     Ok(Exit::of(&run))

@@ -34,7 +34,9 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let request = CreateRequest { name, template: template.clone(), dir, model, shell: args::shell()? };
     let path = cx.daemon.call(Api::create, request)?.path;
     let workflow = text::quoted(by_name.as_ref().unwrap_or(&path));
-    let next = [format!("afctl validate {workflow}"), format!("afctl run {workflow} \"REQUEST\"")];
+    // The agent's graph is about a repository, and a graph is never given one unasked.
+    let place = if template == "agent" { " -w ." } else { "" };
+    let next = [format!("afctl validate {workflow}"), format!("afctl run {workflow} \"REQUEST\"{place}")];
     let report = json!({"ok": true, "path": path, "template": template, "next": next});
     cx.ui.show(&report, || format!("Created {}", text::line(&path)))?;
     cx.ui.note(&human::run::suggest(next.into_iter().zip(["check it after editing", "try it"])));

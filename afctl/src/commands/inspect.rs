@@ -29,9 +29,9 @@ const OUTPUT_BYTES: u32 = 64 << 10;
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let (run, steps) = cx.daemon.get(&args.run.run)?;
     let Some(id) = args.step else { return whole(cx, &run, &steps) };
-    let step = steps.iter().find(|step| step.id == id).ok_or_else(|| {
-        Error::usage(format!("{} has no step `{id}`", run.id)).hint(format!("`afctl status {}` lists them", run.id))
-    })?;
+    cx.daemon.check_step(&run.id, &id)?;
+    let has_just_begun = || Error::failed(format!("step `{id}` has only just begun; ask again"));
+    let step = steps.iter().find(|step| step.id == id).ok_or_else(has_just_begun)?;
     one(cx, &run, step)
 }
 
@@ -67,7 +67,7 @@ fn whole(cx: &Context, run: &Run, steps: &[Step]) -> Result<Exit> {
     let ledger =
         table::table(&["step", "owner", "status", ">attempts", ">time", ">tokens", ">cost", "artifact"], ledger);
     let (heading, particulars) = (human::run::heading(run), human::run::particulars(run));
-    cx.ui.print(&format!("{heading}\n{particulars}\n{ledger}\n{}", human::run::outcome(run)))?;
+    cx.ui.print(&format!("{heading}\n{particulars}\n{ledger}\n{}", human::run::outcome(run, &[])))?;
     cx.ui.note(&human::run::suggest([(format!("afctl inspect {} STEP", run.id), "see attempts, checks and prompts")]));
     Ok(Exit::of(run))
 }

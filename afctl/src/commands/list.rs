@@ -1,5 +1,7 @@
 //! `afctl list`
 
+use std::fs;
+
 use af_proto::{ListRunsRequest, Run, RunList};
 
 use crate::{
@@ -26,7 +28,7 @@ pub struct Args {
     /// Only runs in these states
     #[arg(long, value_delimiter = ',', value_parser = STATES)]
     state: Vec<String>,
-    /// Only runs in this workspace
+    /// Only runs in this workspace: its name, or a path such as `.`
     #[arg(short, long)]
     workspace: Option<String>,
     /// Only runs of this workflow
@@ -62,7 +64,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let filter = ListRunsRequest {
         lanes: args.lane,
         states: args.state,
-        workspace: args.workspace.unwrap_or_default(),
+        workspace: args.workspace.map(name_or_absolute).unwrap_or_default(),
         workflow: args.workflow.unwrap_or_default(),
         search: args.search.unwrap_or_default(),
         parent: args.parent.unwrap_or_default(),
@@ -77,6 +79,11 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         cx.ui.note(if is_filtered { "No run matches." } else { "No runs yet. Try: afctl run plan_build \"REQUEST\"" });
     }
     Ok(Exit::Ok)
+}
+
+fn name_or_absolute(workspace: String) -> String {
+    let is_path = workspace.starts_with('.') || workspace.contains('/');
+    fs::canonicalize(&workspace).ok().filter(|_| is_path).map_or(workspace, |path| path.display().to_string())
 }
 
 /// The newest `most` runs that match, over as many pages as that takes.

@@ -34,6 +34,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let evidence = json!({
         "steps": review.steps.iter().map(step).collect::<Vec<_>>(),
         "base_branch": review.base_branch,
+        "builds_on": review.builds_on,
         "files": review.files.iter().map(json::file).collect::<Vec<_>>(),
         "commits": review.commits,
         "stale_steps": review.stale_steps,
@@ -57,8 +58,9 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
 
 fn page(run: &Run, review: &ReviewReply) -> String {
     let short = |sha: &str| sha.chars().take(12).collect::<String>();
-    let from = review.base_branch.as_ref().map(|branch| format!(" ({branch})")).unwrap_or_default();
-    let mut page = format!("{}\n{}", human::run::heading(run), human::run::outcome(run));
+    let from = review.builds_on.as_ref().map(|run| format!("run {run}")).or(review.base_branch.clone());
+    let from = from.map(|from| format!(" ({from})")).unwrap_or_default();
+    let mut page = format!("{}\n{}", human::run::heading(run), human::run::outcome(run, &review.steps));
     page += &table::fields([
         ("branch", line(run.branch.as_deref().unwrap_or_default())),
         ("base", line(&run.base.as_deref().map(|base| short(base) + &from).unwrap_or_default())),

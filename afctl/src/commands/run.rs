@@ -1,6 +1,6 @@
 //! `afctl run`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use af_proto::SubmitRequest;
 
@@ -89,6 +89,9 @@ impl Settings {
 }
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
+    if let Some(file) = args.words.as_ref().filter(|words| words.contains(['.', '/']) && Path::new(words).is_file()) {
+        cx.ui.warn(&format!("the request is the name `{file}`; to send the text of that file, use --input-file"));
+    }
     let input = match args.input_file {
         Some(file) => Some(input::read(cx.ui, &file)?),
         None => args.words.or(args.input).map(String::into_bytes),

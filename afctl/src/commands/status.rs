@@ -19,7 +19,7 @@ pub struct Args {
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let (run, steps) = cx.daemon.get(&args.run.run)?;
     cx.ui.show(&json::receipt(&run, &steps), || {
-        human::run::overview(&run, &steps) + &printed::by_red_command(cx, &run, &steps)
+        human::run::overview(&run, &steps) + &printed::last_words(cx, &run, &steps)
     })?;
     cx.ui.note(&human::run::next_steps(&run, &steps));
     Ok(Exit::of(&run))

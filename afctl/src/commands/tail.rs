@@ -35,6 +35,10 @@ pub struct Args {
 
 pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let (run, _) = cx.daemon.get(&args.run.run)?;
+    // A run that is still going may yet come to the step.
+    if let Some(step) = args.step.as_ref().filter(|_| run.at_rest || args.no_follow) {
+        cx.daemon.check_step(&run.id, step)?;
+    }
     let mut trace = Trace::default();
     let mut print = |events: &[Event]| {
         let wanted = events.iter().filter(|event| args.step.as_ref().is_none_or(|step| *step == event.step));

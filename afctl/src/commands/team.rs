@@ -33,6 +33,9 @@ pub struct Args {
     /// Use this model for every member
     #[arg(long)]
     model: Option<String>,
+    /// Submitting the same key again gives the first run, and starts nothing
+    #[arg(long, value_parser = args::not_blank)]
+    key: Option<String>,
     #[command(flatten)]
     detach: DetachArg,
 }
@@ -44,6 +47,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         team: Some(Team { members, turns: args.turns, budget_usd: args.budget_usd }),
         workspace: args.workspace,
         model: args.model,
+        key: args.key,
         shell: args::shell()?,
         ..SubmitRequest::default()
     };

@@ -6,7 +6,7 @@ pub mod service;
 use std::cell::RefCell;
 
 use af_proto::{
-    MESSAGE_BYTES, ReadFileRequest, Run, RunRef, RunUpdate, Step, VERSION, VERSION_KEY,
+    EventsRequest, MESSAGE_BYTES, ReadFileRequest, Run, RunRef, RunUpdate, Step, VERSION, VERSION_KEY,
     agentflows_client::AgentflowsClient, places::Places,
 };
 use tokio::runtime::{self, Runtime};
@@ -87,6 +87,11 @@ impl Daemon {
     pub fn get(&self, run: &str) -> Result<(Run, Vec<Step>)> {
         let RunUpdate { run, steps, .. } = self.call(Api::get_run, RunRef { run: run.into() })?;
         Ok((run.unwrap_or_default(), steps))
+    }
+
+    /// Refuses a step that the run does not have.
+    pub fn check_step(&self, run: &str, step: &str) -> Result<()> {
+        self.call(Api::events, EventsRequest { run: run.into(), step: step.into(), after: 0, limit: 1 }).map(drop)
     }
 
     pub fn read_text(&self, run: &str, path: &str) -> Result<String> {

@@ -148,8 +148,8 @@ impl Rested {
         if cx.ui.json {
             cx.ui.show(&json::receipt(&self.run, &self.steps), String::new)?;
         } else {
-            let last_words = printed::by_red_command(cx, &self.run, &self.steps);
-            cx.ui.print(&format!("\n{}{last_words}", human::run::outcome(&self.run)))?;
+            let last_words = printed::last_words(cx, &self.run, &self.steps);
+            cx.ui.print(&format!("\n{}{last_words}", human::run::outcome(&self.run, &self.steps)))?;
             cx.ui.note(&human::run::next_steps(&self.run, &self.steps));
         }
         Ok(Exit::of(&self.run))

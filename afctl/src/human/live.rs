@@ -17,7 +17,11 @@ use super::{
     text::{self, cyan, dim, yellow},
     units,
 };
-use crate::{error::Result, follow::View, ui::Ui};
+use crate::{
+    error::Result,
+    follow::View,
+    ui::{QuietControls, Ui},
+};
 
 /// After this many lines, a terminal shows only failures and a count.
 const MOST_ENDED_LINES: usize = 100;
@@ -41,6 +45,8 @@ pub struct Live {
     since_ms: f64,
     now: Arc<Mutex<Now>>,
     bar: Option<ProgressBar>,
+    /// Held while `bar` is drawn.
+    quiet: Option<QuietControls>,
     /// Each step's status and its rejected attempts, as last shown.
     shown: HashMap<String, (String, usize)>,
     ended_lines: usize,
@@ -57,6 +63,7 @@ impl Live {
             since_ms: 0.0,
             now: Arc::default(),
             bar: None,
+            quiet: None,
             shown: HashMap::new(),
             ended_lines: 0,
             warnings: 0,
@@ -118,7 +125,7 @@ impl Live {
             }
         }
         let waiting = waiting(run);
-        if !self.is_terminal && waiting != self.waiting {
+        if !self.is_terminal && waiting != self.waiting && run.reason != af_proto::ABOUT_TO_START {
             lines.push(Line::Note(waiting.clone()));
         }
         self.waiting = waiting;
@@ -149,7 +156,7 @@ impl Live {
         if let Ok(style) = ProgressStyle::with_template(template) {
             let bar = ProgressBar::new(0).with_style(style.with_key("now", draw).progress_chars("━╸─"));
             bar.enable_steady_tick(FRAME);
-            self.bar = Some(bar);
+            (self.bar, self.quiet) = (Some(bar), self.ui.quiet_controls());
         }
     }
 }
@@ -184,6 +191,7 @@ impl View for Live {
         if let Some(bar) = self.bar.take() {
             bar.finish_and_clear();
         }
+        self.quiet = None;
     }
 }
 

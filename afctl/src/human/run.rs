@@ -1,6 +1,7 @@
 //! A run: its state, its particulars, and what a person can do about it.
 
 use af_proto::{Question, Run, Step};
+use console::Term;
 
 use super::{
     step, table,
@@ -42,31 +43,37 @@ pub fn reason(run: &Run) -> String {
     // The other reasons to wait name their own time.
     let resumes_ms = run.resumes_ms.filter(|_| run.waits_for == "budget");
     let until = resumes_ms.map(|ms| format!(" (until {})", units::moment(ms))).unwrap_or_default();
-    if run.reason == run.state { until } else { block(run.reason.trim_end()) + &until }
+    // It passed, and the verdict alone would read as if there were work to show for it.
+    let is_idle = run.state == "done" && run.branch.is_some() && run.parent.is_none() && run.kind == "script";
+    let aside = if is_idle { " (no file changed)".into() } else { until };
+    if run.reason == run.state { aside } else { block(run.reason.trim_end()) + &aside }
 }
 
 /// What matters most about a run now, in a line.
 fn gist(run: &Run) -> String {
     match &run.question {
         Some(question) => line(&question.text),
-        None if run.state == "running" && !run.why.is_empty() => line(&run.why),
+        None if run.state == "running" && run.waits_for.is_empty() && !run.why.is_empty() => line(&run.why),
         None => line(reason(run).lines().next().unwrap_or_default()),
     }
 }
 
-/// A line for each run.
-fn rows(runs: &[&Run]) -> Vec<Vec<String>> {
-    let row = |run: &&Run| {
-        let about = units::joined([&text::fit(&line(&run.title), 40), &dim(&text::fit(&gist(run), 200))]);
-        let age = dim(&units::ago(run.created_ms));
-        vec![line(&run.id), state(&run.state), line(&run.workflow), age, cost(run), about]
-    };
-    runs.iter().map(row).collect()
-}
+/// Below this many columns, a list gives only the end of each id, to leave room for what the runs are about.
+const WIDE_TERMINAL: u16 = 140;
 
 /// Runs in columns that line up across the groups, each group under its heading.
 pub fn groups(groups: &[(String, Vec<&Run>)]) -> String {
-    let table = table::table(&["", "", "", ">", ">", ""], groups.iter().flat_map(|(_, runs)| rows(runs)));
+    let runs = || groups.iter().flat_map(|(_, runs)| runs);
+    let is_mixed = runs().any(|run| Some(&run.workspace) != runs().next().map(|first| &first.workspace));
+    let is_narrow = Term::stdout().size_checked().is_some_and(|(_, width)| width < WIDE_TERMINAL);
+    let row = |run: &&Run| {
+        let id = run.id.rsplit('-').next().filter(|_| is_narrow).unwrap_or(&run.id);
+        let workspace = if is_mixed { text::fit(&line(&run.workspace), 20) } else { String::new() };
+        let about = units::joined([&text::fit(&line(&run.title), 40), &dim(&text::fit(&gist(run), 200))]);
+        let age = dim(&units::ago(run.created_ms));
+        vec![line(id), state(&run.state), workspace, line(&run.workflow), age, cost(run), about]
+    };
+    let table = table::table(&["", "", "", "", ">", ">", ""], runs().map(row));
     let mut lines = table.split_inclusive('\n');
     let shown = groups
         .iter()
@@ -87,11 +94,15 @@ pub fn heading(run: &Run) -> String {
     format!("{} {}  {}", bold(&run.workflow), line(&run.id), dim(&text::fit(&line(&run.title), 60))).trim_end().into()
 }
 
-/// Where a run stands, with its time and cost, and its question if it has one.
-pub fn outcome(run: &Run) -> String {
+/// Where a run stands, with its time and cost, and its question if it has one. It does not repeat the detail of a
+/// failure that stands under one of the steps `above` it.
+pub fn outcome(run: &Run, above: &[Step]) -> String {
     let facts = dim(&units::joined([&elapsed(run), &cost(run)]));
     let reason = if run.question.is_some() { String::new() } else { reason(run) };
     let (first, rest) = reason.split_once('\n').unwrap_or((&reason, ""));
+    let says = |failure: &String| failure.lines().next().is_some_and(|start| first.ends_with(&block(start)));
+    let is_said = above.iter().any(|step| step.status == "failed" && step.failure.as_ref().is_some_and(says));
+    let rest = if is_said { "" } else { rest };
     let separator = if first.is_empty() { "" } else { ": " };
     let asked = run.question.as_ref().map(question).unwrap_or_default();
     let head = format!("{}{separator}{first}  {facts}", state(&run.state));
@@ -99,7 +110,7 @@ pub fn outcome(run: &Run) -> String {
 }
 
 pub fn overview(run: &Run, steps: &[Step]) -> String {
-    let sections = [format!("{}\n{}", heading(run), particulars(run)), step::list(steps), outcome(run)];
+    let sections = [format!("{}\n{}", heading(run), particulars(run)), step::list(steps), outcome(run, steps)];
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
@@ -155,12 +166,20 @@ pub fn next_steps(run: &Run, steps: &[Step]) -> String {
         _ => &[("wait", "", "follow it"), ("kill", "", "stop it")],
     };
     let commands = suggest(next.iter().map(|(verb, rest, why)| (format!("afctl {verb} {} {rest}", run.id), *why)));
-    let violations = failed.and_then(|step| step.attempts.last()).map_or(&[][..], |last| &last.violations);
-    if run.state != "failed" || violations.is_empty() || violations.iter().any(|it| it.kind != "added") {
-        return commands;
+    match failed.filter(|_| run.state == "failed").and_then(|step| likely_cause(run, step)) {
+        Some(hint) => format!("{} {hint}\n{commands}", cyan("hint:")),
+        None => commands,
     }
-    let hint = "if a tool makes these files, commit a .gitignore that names them, or have `setup` make them";
-    format!("{} {hint}\n{commands}", cyan("hint:"))
+}
+
+fn likely_cause(run: &Run, failed: &Step) -> Option<&'static str> {
+    let violations = failed.attempts.last().map_or(&[][..], |last| &last.violations);
+    if !violations.is_empty() && violations.iter().all(|it| it.kind == "added") {
+        return Some("if a tool makes these files, commit a .gitignore that names them, or have `setup` make them");
+    }
+    let lacks_file = failed.failure.as_ref().is_some_and(|failure| failure.contains("No such file"));
+    (run.kind == "graph" && run.workspace.is_empty() && lacks_file)
+        .then_some("a graph runs in its own folder or its `cwd`; `-w .` runs it on the repository around you")
 }
 
 /// Commands to type next, each with its purpose.
@@ -192,7 +211,7 @@ mod tests {
             cost_partial: true,
             ..run("review")
         };
-        assert_eq!(block(&outcome(&passed)), "review: the test suite passes  2m05s · at least $0.42\n");
+        assert_eq!(block(&outcome(&passed, &[])), "review: the test suite passes  2m05s · at least $0.42\n");
     }
 
     #[test]
@@ -206,8 +225,24 @@ mod tests {
     fn a_waiting_run_shows_its_question_and_how_to_answer() {
         let question = Question { step: "ask".into(), text: "Ship?".into(), choices: vec!["yes".into()], plan: None };
         let waiting = Run { question: Some(question), waits_for: "question".into(), ..run("needs_you") };
-        assert_eq!(block(&outcome(&waiting)), "needs_you\nask asks:\n  Ship?\n  1. yes\n");
+        assert_eq!(block(&outcome(&waiting, &[])), "needs_you\nask asks:\n  Ship?\n  1. yes\n");
         assert!(next_steps(&waiting, &[]).contains("afctl answer ID \"TEXT\""));
         assert_eq!(next_steps(&run("accepted"), &[]), "");
+    }
+
+    #[test]
+    fn a_failure_is_spelled_out_once() {
+        let failure = "the command exited with code 1\nno lock file";
+        let failed = Run { reason: format!("step `a` failed: {failure}"), ..run("failed") };
+        let step = Step { status: "failed".into(), failure: Some(failure.into()), ..Step::default() };
+        assert_eq!(overview(&failed, &[step]).matches("no lock file").count(), 1);
+        assert!(outcome(&failed, &[]).contains("no lock file"));
+    }
+
+    #[test]
+    fn a_list_names_workspaces_only_to_tell_them_apart() {
+        let [app, lib] = ["app", "lib"].map(|name| Run { workspace: name.into(), ..run("review") });
+        assert!(groups(&[("A".into(), vec![&app]), ("B".into(), vec![&lib])]).contains("lib"));
+        assert!(!groups(&[("B".into(), vec![&lib, &lib])]).contains("lib"));
     }
 }

@@ -70,16 +70,15 @@ pub fn indent(text: &str, margin: &str) -> String {
     text.lines().map(|line| format!("{}\n", format!("{margin}{line}").trim_end())).collect()
 }
 
-/// The first `most` lines as a [`block`], and a count of the rest.
+/// At most `most` lines as a [`block`], with a count of the rest. Tools put the cause first or last, so both ends stay.
 pub fn excerpt(text: &str, most: usize) -> String {
     let text = block(text);
     let lines: Vec<_> = text.trim().lines().collect();
-    match lines.split_at_checked(most) {
-        Some((first, rest)) if rest.len() > 1 => {
-            format!("{}\n{}", first.join("\n"), dim(&format!("… {} more lines", rest.len())))
-        }
-        _ => lines.join("\n"),
+    let (left_out, first) = (lines.len().saturating_sub(most), most.div_ceil(2));
+    if left_out < 2 {
+        return lines.join("\n");
     }
+    [&lines[..first], &[&dim(&format!("… {left_out} more lines"))], &lines[first + left_out..]].concat().join("\n")
 }
 
 /// Cuts text that is already safe to a width.
@@ -152,7 +151,7 @@ mod tests {
 
     #[test]
     fn an_excerpt_counts_what_it_leaves_out() {
-        assert_eq!(block(&excerpt("a\nb\nc\nd\n", 2)), "a\nb\n… 2 more lines");
+        assert_eq!(block(&excerpt("a\nb\nc\nd\n", 2)), "a\n… 2 more lines\nd");
         assert_eq!(excerpt("a\nb\nc\n", 2), "a\nb\nc");
     }
 }

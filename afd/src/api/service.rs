@@ -73,6 +73,7 @@ service! {
     Decision record_test(RunRef) -> FileReply = |it, asked| it.record_test(&asked.run);
 
     Read schedules(Empty) -> SchedulesReply = |it, _| it.schedules();
+    Read refused(Empty) -> RefusedRequests = |it, _| it.refused();
     Read list_runs(ListRunsRequest) -> RunList = |it, asked| it.list(&asked);
     Read get_run(RunRef) -> RunUpdate = |it, asked| {
         it.update(&it.resolve(&asked.run)?, Cursor::default(), false).map(Option::unwrap_or_default)

@@ -1,6 +1,10 @@
 //! What every driver is given, and what it answers.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -90,10 +94,21 @@ pub struct Outline {
     /// It runs the workspace's `test` command.
     pub needs_test: bool,
     pub needs_input: bool,
+    pub args: Args,
     pub nodes: Vec<Node>,
     pub edges: Vec<Edge>,
     /// Errors and advice. The rest may be incomplete if there is an error.
     pub diagnostics: Vec<Diagnostic>,
+}
+
+/// What a workflow reads from `run.args`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Args {
+    pub names: BTreeSet<String>,
+    /// It may read others too, as it computes a name or uses the dict whole.
+    pub is_open: bool,
+    /// The names whose value is the agent of a step.
+    pub agents: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

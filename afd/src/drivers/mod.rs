@@ -15,7 +15,7 @@ pub mod script;
 pub mod team;
 
 pub use catalog::{Listed, find, list, reload};
-pub use driver::{Driver, Edge, Finished, Next, Node, Outline, PastStep, RunContext, Verdict};
+pub use driver::{Args, Driver, Edge, Finished, Next, Node, Outline, PastStep, RunContext, Verdict};
 pub use ids::name_of;
 
 use crate::{

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     config::{Config, Overlap},
     process::{Cancel, KeepAwake},
-    record::{Event, RunState, Wait},
+    record::{Event, RunState, Status, Wait},
 };
 
 /// While runs are at work, their checkpoints are looked after this often.
@@ -180,9 +180,10 @@ impl Supervisor {
             }
             let status = self.mirror.read(|db| db.run(earlier)).ok().flatten().map(|earlier| earlier.status);
             if !status.is_some_and(|status| status.has_passed()) {
+                let remedy = if status == Some(Status::Rejected) { "revise" } else { "resume" };
                 let status = status.map_or("gone", |status| status.name());
                 return because(format!(
-                    "waiting for run {earlier} to pass, but it is {status}; resume that, or kill this"
+                    "waiting for run {earlier} to pass, but it is {status}; {remedy} that, or kill this"
                 ));
             }
         }

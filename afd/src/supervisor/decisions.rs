@@ -82,7 +82,8 @@ impl Supervisor {
                     "run {} is {}, and has no question to answer",
                     run.id(),
                     run.status
-                )));
+                ))
+                .hint(format!("`afctl status {}` says what it needs", run.id())));
             };
             let typed = text.trim().to_lowercase();
             let choice = question.choices.iter().find(|choice| *choice == text);
@@ -115,7 +116,10 @@ impl Supervisor {
     /// Records a person's approval of the tree as it is. It merges nothing.
     pub fn accept(&self, name: &str) -> Result<proto::Run> {
         self.decide(name, |recorder, run| match run.status {
-            Status::Review => recorder.record(Event::RunAccepted { tree: self.current_tree(run)? }),
+            Status::Review => {
+                self.refuse_rejected_below(run)?;
+                recorder.record(Event::RunAccepted { tree: self.current_tree(run)? })
+            }
             _ => Err(wrong_state(run, "accepted")),
         })
     }
@@ -214,6 +218,9 @@ impl Supervisor {
 
 pub fn wrong_state(run: &RunState, verb: &str) -> Error {
     let (id, state) = (run.id(), run.status);
+    if state.name() == verb {
+        return Error::conflict(format!("run {id} is {state} already"));
+    }
     let error = Error::conflict(format!("run {id} is {state}, so it cannot be {verb}"));
     match state {
         Status::Review => error.hint("accept, reject or revise it"),

@@ -40,7 +40,7 @@ impl Supervisor {
         let in_both = |findings: &mut Findings, name: &str, severity: &str, look: &dyn Fn(&Env) -> Result<String>| {
             let unattended = |error: Error| {
                 let hint = format!("set PATH or the missing token in {}", self.places.env_file().display());
-                error.about("scheduled runs, request files and the board use the daemon's environment").hint(hint)
+                error.about("fine from this shell, but not for schedules, request files and the board").hint(hint)
             };
             match look(&shell_env) {
                 Ok(found) if own_env != shell_env => {
@@ -53,11 +53,11 @@ impl Supervisor {
             in_both(&mut findings, program, "fail", &|env| first_line(&[program, "--version"], env));
         }
         let mut seen = Vec::new();
+        let kind = |agent: &Agent| (agent.adapter, agent.command.clone(), agent.billing, agents::account(agent));
         for agent in config.agents() {
-            let kind = (agent.adapter, &agent.command, agent.billing);
-            if !seen.contains(&kind) {
-                seen.push(kind);
-                let alike = config.agents().filter(|other| (other.adapter, &other.command, other.billing) == kind);
+            if !seen.contains(&kind(agent)) {
+                seen.push(kind(agent));
+                let alike = config.agents().filter(|other| kind(other) == kind(agent));
                 let names = alike.map(|agent| agent.name.as_str()).collect::<Vec<_>>().join(", ");
                 in_both(&mut findings, "agents", "warn", &|env| {
                     check_agent(agent, env)
@@ -104,8 +104,7 @@ impl Supervisor {
 
     fn check_refused(&self) -> Result<()> {
         let folder = self.refused_requests();
-        let files = std::fs::read_dir(&folder).into_iter().flatten().flatten();
-        match files.filter(|file| file.path().extension().is_some_and(|ending| ending == "json")).count() {
+        match self.refused()?.requests.len() {
             0 => Ok(()),
             count => Err(Error::invalid(format!("refused requests in {}: {count}", folder.display()))
                 .hint("each has its reason beside it; mend it and move it back, or delete it")),

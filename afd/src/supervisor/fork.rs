@@ -15,9 +15,10 @@ use super::{
     intake::{Birth, new_id},
     prepare::Prepared,
     request::RunRequest,
+    review::find_step,
 };
 use crate::{
-    config::{Context, Error, Isolation, Result, suggest},
+    config::{Context, Error, Isolation, Result},
     record::{Bundle, Event, Fork, Frozen, State, StepStatus, WorkflowKind, files},
     step::{SETUP_STEP, replay},
 };
@@ -27,13 +28,8 @@ impl Supervisor {
         let source = self.bundle(self.find(&asked.run)?.id());
         let mut frozen = source.frozen()?;
         let (mut state, _) = source.fold(|_, _| Ok(()))?;
-        let ids =
-            state.steps.values().filter(|step| !step.invalidated && step.id() != SETUP_STEP).map(|step| step.id());
-        let Some(from) = state.steps.get(&asked.from).filter(|step| ids.clone().any(|id| id == step.id())).cloned()
-        else {
-            let message = format!("run {} has no step `{}`", source.id(), asked.from);
-            return Err(Error::not_found(message).hint(suggest::hint(&asked.from, ids)));
-        };
+        let standing = state.steps.values().filter(|step| !step.invalidated && step.id() != SETUP_STEP);
+        let from = find_step(&state.run, standing, &asked.from)?.clone();
         if frozen.workflow.kind == WorkflowKind::Batch {
             return Err(
                 Error::conflict("a batch cannot be forked").hint("resume it, or fork the run of one of its items")

@@ -6,6 +6,7 @@
 
 mod admission;
 mod authoring;
+mod chain;
 mod children;
 mod decisions;
 mod disk;

@@ -5,8 +5,8 @@ use std::path::Path;
 use super::{Supervisor, request::RunRequest};
 use crate::{
     config::{Budget, Budgets, Config, Error, Isolation, Result, Usd, Workspace, limits, suggest, text},
-    drivers::{self, Outline},
-    record::{Frozen, Origin, Settings, Workflow, WorkflowKind, clip},
+    drivers::{self, Args, Outline},
+    record::{Frozen, Origin, RunState, Settings, Status, Workflow, WorkflowKind, clip},
     tree::Repository,
 };
 
@@ -28,20 +28,22 @@ impl Supervisor {
             Some(team) => drivers::team::workflow(&team.members, team.turns, team.budget_usd.map(Usd))?,
             None => drivers::find(&self.places, request.workflow.trim(), cwd.unwrap_or(&self.places.config_dir))?,
         };
-        if workflow.kind == WorkflowKind::Script && workflow.source.is_none() {
-            check_built_in_args(&workflow, request, config)?;
-        }
         let after = request.after.as_deref().map(|name| self.find(name)).transpose()?;
         let followed = after.as_ref().map(|after| self.bundle(after.id()).frozen()).transpose()?;
         let followed = followed.and_then(|frozen| frozen.settings.workspace);
         let named = request.workspace.clone().or_else(|| Some(name_of(followed.as_ref()?, config)));
         let (outline, workspace) = outline_in(&workflow, config, named.as_deref().map(str::trim), cwd)?;
+        if let Some((earlier, its_workspace)) = after.as_ref().zip(followed.as_ref()) {
+            check_has_branch(earlier, its_workspace)?;
+        }
         if let Some((earlier, later)) = followed.as_ref().zip(workspace.as_ref()) {
             check_can_follow(earlier, later)?;
         }
         check(&workflow, &outline, workspace.as_ref(), request.strict)?;
+        check_args(&workflow, &outline.args, request, &roster(config, workspace.as_ref()))?;
         if request.batch.is_none() {
             check_input(&workflow, &outline, request.input.as_deref())?;
+            check_not_blank(&workflow, &outline, request.input.as_deref())?;
         }
         let settings = settings(config, workspace, &workflow, &outline)?;
 
@@ -62,10 +64,14 @@ impl Supervisor {
         };
         let mut prepared = Prepared::new(request, workflow, settings)?;
         prepared.origin.budget = budget;
-        prepared.origin.after = after.map(|after| after.origin.id);
         if let Some(workspace) = &prepared.frozen.settings.workspace {
             let base = repository(workspace)?.resolve_base(request.base.as_deref().or(workspace.base.as_deref()))?;
             (prepared.origin.base, prepared.origin.base_branch) = (Some(base.sha), base.branch);
+        }
+        if let Some(earlier) = after {
+            // Its work belongs where the earlier run's does, whichever branch the checkout is on now.
+            prepared.origin.base_branch = earlier.origin.base_branch.or(prepared.origin.base_branch);
+            prepared.origin.after = Some(earlier.origin.id);
         }
         let has_worktree = prepared.origin.base.is_some() && prepared.origin.in_place.is_none();
         if request.base.is_some() && (!has_worktree || request.after.is_some()) {
@@ -125,15 +131,37 @@ pub fn name_of(workspace: &Workspace, config: &Config) -> String {
     if is_listed { workspace.name.clone() } else { workspace.path.display().to_string() }
 }
 
-/// A built-in script's description names each `args["KEY"]` that it reads. Any other would be dropped unseen.
-fn check_built_in_args(workflow: &Workflow, request: &RunRequest, config: &Config) -> Result<()> {
-    let known = workflow.text().split("args[\"").skip(1).filter_map(|rest| rest.split('"').next());
-    if let Some(key) = request.args.keys().find(|key| !known.clone().any(|name| name == *key)) {
-        let message = format!("workflow `{}` takes no argument `{key}`", workflow.name);
-        return Err(Error::invalid(message).hint(suggest::hint(key, known)));
+/// An argument that the workflow never reads would be dropped unseen.
+fn check_args(workflow: &Workflow, read: &Args, request: &RunRequest, roster: &[String]) -> Result<()> {
+    for (key, value) in &request.args {
+        if !read.is_open && !read.names.contains(key) {
+            let hint = match read.names.is_empty() {
+                true => "only a script that reads `run.args` takes any".into(),
+                false => suggest::hint(key, read.names.iter().map(String::as_str)),
+            };
+            return Err(Error::invalid(format!("workflow `{}` takes no argument `{key}`", workflow.name)).hint(hint));
+        }
+        if read.agents.contains(key) {
+            drivers::script::on_roster(value, roster)?;
+        }
     }
-    // No outline can see an agent that is named here.
-    request.args.get("agent").map_or(Ok(()), |agent| config.agent(agent).map(drop))
+    Ok(())
+}
+
+/// Refuses a run that could never start from the branch of `earlier`.
+fn check_has_branch(earlier: &RunState, workspace: &Workspace) -> Result<()> {
+    let id = earlier.id();
+    if earlier.status == Status::Rejected {
+        return Err(Error::conflict(format!("run {id} is rejected, so no run can follow it"))
+            .hint(format!("to open another round first: afctl revise {id} FEEDBACK")));
+    }
+    match earlier.place.as_ref().and_then(|place| place.branch.as_deref()) {
+        Some(branch) if repository(workspace)?.resolve_base(Some(branch)).is_err() => {
+            Err(Error::conflict(format!("the branch of run {id} is gone, so no run can follow it"))
+                .hint("if it was merged or changed nothing, leave `after` out"))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// A run starts from the branch of the one that it follows, so it needs a worktree of the same repository.
@@ -155,8 +183,7 @@ pub fn outline_in(
     named: Option<&str>,
     cwd: Option<&Path>,
 ) -> Result<(Outline, Option<Workspace>)> {
-    let everyone: Vec<String> = config.agents().map(|agent| agent.name.clone()).collect();
-    let outline = drivers::outline(workflow, &everyone)?;
+    let outline = drivers::outline(workflow, &roster(config, None))?;
     let is_implied = match workflow.kind {
         WorkflowKind::Graph => false,
         WorkflowKind::Team => true,
@@ -167,10 +194,16 @@ pub fn outline_in(
         (None, Some(cwd)) if is_implied => config.workspace_containing(cwd)?,
         (None, _) => None,
     };
-    match workspace.as_ref().and_then(|workspace| workspace.agents.as_ref()) {
-        Some(roster) => Ok((drivers::outline(workflow, roster)?, workspace)),
+    match workspace.as_ref().filter(|workspace| workspace.agents.is_some()) {
+        Some(narrower) => Ok((drivers::outline(workflow, &roster(config, Some(narrower)))?, workspace)),
         None => Ok((outline, workspace)),
     }
+}
+
+/// The names of the agents that a run may use.
+pub fn roster(config: &Config, workspace: Option<&Workspace>) -> Vec<String> {
+    let agents = workspace.map_or_else(|| config.agents().collect(), |workspace| config.roster(workspace));
+    agents.into_iter().map(|agent| agent.name.clone()).collect()
 }
 
 pub fn refuse_errors(workflow: &Workflow, outline: &Outline, strict: bool) -> Result<()> {
@@ -187,7 +220,7 @@ pub fn check(workflow: &Workflow, outline: &Outline, workspace: Option<&Workspac
     match workspace {
         None if outline.needs_workspace && workflow.kind == WorkflowKind::Graph => {
             Err(Error::invalid(format!("workflow `{name}` has `writes`, which only a workspace can enforce"))
-                .hint("name one with `-w`"))
+                .hint("name one with `-w`; `-w .` is the repository around you"))
         }
         None if outline.needs_workspace => Err(Error::invalid(format!("workflow `{name}` needs a workspace"))
             .hint("run it inside a git repository, or name one with `-w`")),
@@ -206,9 +239,18 @@ pub fn check_input(workflow: &Workflow, outline: &Outline, input: Option<&[u8]>)
         Some(input) if workflow.kind == WorkflowKind::Graph => check_size("the input", input.len()),
         Some(input) => check_size("the input", input.len()).and_then(|()| text::decode(input, "the input").map(drop)),
         None if outline.needs_input => Err(Error::invalid(format!("workflow `{}` needs an input", workflow.name))
-            .hint("give it after the workflow's name, or with `--input-file`")),
+            .hint("give it after the workflow's name, with `--input-file`, or as `input` in a request or a schedule")),
         None => Ok(()),
     }
+}
+
+/// An unset shell variable or an empty file would otherwise set agents to work on nothing. A graph's input is bytes.
+fn check_not_blank(workflow: &Workflow, outline: &Outline, input: Option<&[u8]>) -> Result<()> {
+    let is_blank = input.is_some_and(|input| input_text(input).trim().is_empty());
+    if is_blank && outline.needs_input && workflow.kind != WorkflowKind::Graph {
+        return Err(Error::invalid(format!("workflow `{}` needs an input, and the one given is empty", workflow.name)));
+    }
+    Ok(())
 }
 
 pub fn check_size(what: &str, bytes: usize) -> Result<()> {
@@ -227,8 +269,8 @@ pub fn settings(
     outline: &Outline,
 ) -> Result<Settings> {
     outline.agents.iter().try_for_each(|name| config.agent(name).map(drop))?;
-    let roster = workspace.as_ref().map_or_else(|| config.agents().collect(), |workspace| config.roster(workspace));
-    let used =
-        roster.into_iter().filter(|it| workflow.kind != WorkflowKind::Graph || outline.agents.contains(&it.name));
-    Ok(Settings { agents: used.map(|agent| (agent.name.clone(), agent.clone())).collect(), workspace })
+    let mut used = roster(config, workspace.as_ref());
+    used.retain(|name| workflow.kind != WorkflowKind::Graph || outline.agents.contains(name));
+    let agents = config.agents().filter(|agent| used.contains(&agent.name));
+    Ok(Settings { agents: agents.map(|agent| (agent.name.clone(), agent.clone())).collect(), workspace })
 }

@@ -14,6 +14,7 @@ use crate::{
 };
 
 const COPY_ONLY: &str = "it holds only a copy of the change that it reviewed";
+const SPENT_CHILD: &str = "its parent has finished with it, and its branch stays";
 
 impl Supervisor {
     pub fn disk_usage(&self) -> Result<proto::DiskUsageReply> {
@@ -103,6 +104,7 @@ impl Supervisor {
                 Assessment::Empty => "it has no changes",
                 Assessment::Gone => "its folder is gone",
                 Assessment::Dirty => return Err(Error::conflict("it has uncommitted changes")),
+                Assessment::Unmerged if self.is_spent_child(run) => SPENT_CHILD,
                 Assessment::Unmerged => return Err(Error::conflict("its branch is not merged")),
             };
             Ok((tracker, why.to_owned()))
@@ -116,10 +118,17 @@ impl Supervisor {
                 return Err(Error::conflict("it has been taken up again"));
             }
             let (mut tracker, why) = assess(&run)?;
-            if why == COPY_ONLY { tracker.discard() } else { tracker.remove() }?;
+            if [COPY_ONLY, SPENT_CHILD].contains(&why.as_str()) { tracker.discard() } else { tracker.remove() }?;
             recorder.record(Event::WorktreeRemoved).map(|()| why)
         })?;
         Ok(why)
+    }
+
+    /// Nobody merges the branch of a child that only its parent judges, such as an entrant of `best_of`.
+    fn is_spent_child(&self, run: &RunState) -> bool {
+        let parent = run.origin.parent.as_ref().filter(|parent| !parent.reviewed);
+        let parent = parent.and_then(|parent| self.find(&parent.run).ok());
+        parent.is_some_and(|parent| parent.pruned || matches!(parent.status, Status::Accepted | Status::Done))
     }
 
     /// A change that was captured for review is not the run's work, and the bundle's snapshots keep it.

@@ -17,6 +17,7 @@ impl Supervisor {
         if !run.status.has_passed() {
             return Err(wrong_state(&run, "proposed"));
         }
+        self.refuse_rejected_below(&run)?;
         let review = self.review(run.id())?;
         let checkout = workplace::checkout(&run)?.filter(|_| !review.commits.is_empty());
         let Some((branch, top)) = checkout.and_then(|checkout| Some((checkout.branch?, checkout.repo.top))) else {
@@ -95,7 +96,9 @@ fn body(review: &proto::ReviewReply, plan: Option<&str>) -> String {
     };
     let plan = plan.map(|plan| format!("## Plan\n\n{}\n", fenced(plan))).unwrap_or_default();
     let steps = fenced(&clip(&format!("{steps}\nVerdict: {}", run.reason), 30_000));
-    format!("Made by agentflows run `{}`.\n\n{plan}## Steps and checks\n\n{steps}\n## Cost\n\n{cost}\n", run.id)
+    let below = review.builds_on.as_ref().map(|id| format!(" It builds on run `{id}`, whose steps are not listed."));
+    let below = below.unwrap_or_default();
+    format!("Made by agentflows run `{}`.{below}\n\n{plan}## Steps and checks\n\n{steps}\n## Cost\n\n{cost}\n", run.id)
 }
 
 /// In a fence that it cannot close, an agent's text mentions nobody, closes no issue and loads no image.

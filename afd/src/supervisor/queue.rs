@@ -4,12 +4,13 @@ use std::{
     collections::HashMap,
     ffi::{OsStr, OsString},
     fs,
-    io::Read,
+    io::{self, Read},
     path::{Path, PathBuf},
     sync::{Arc, mpsc},
     time::{Duration, Instant, SystemTime},
 };
 
+use af_proto as proto;
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::{
@@ -17,6 +18,7 @@ use super::{
     intake::new_id,
     log,
     request::{RunRequest, Unreadable},
+    view,
 };
 use crate::{
     config::{Context, Error, ErrorKind, Result, limits},
@@ -35,6 +37,19 @@ type Unfinished = HashMap<OsString, ((u64, SystemTime), Instant)>;
 impl Supervisor {
     pub(super) fn refused_requests(&self) -> PathBuf {
         self.places.queue().join("refused")
+    }
+
+    pub fn refused(&self) -> Result<proto::RefusedRequests> {
+        let folder = self.refused_requests();
+        let found = if folder.is_dir() { request_files(&folder)? } else { Vec::new() };
+        let describe = |(path, (_, written)): (PathBuf, (u64, SystemTime))| {
+            let beside = path.with_extension("reason.txt");
+            let at = fs::metadata(&beside).and_then(|file| file.modified()).unwrap_or(written);
+            let reason = files::open_plain(&beside).and_then(|file| io::read_to_string(file).ok()).unwrap_or_default();
+            let at_ms = view::millis(at.try_into().unwrap_or_default());
+            proto::RefusedRequest { path: path.display().to_string(), reason: reason.trim_end().into(), at_ms }
+        };
+        Ok(proto::RefusedRequests { requests: found.into_iter().map(describe).collect() })
     }
 
     /// Starts the thread that takes in requests, beginning with those that are there already.

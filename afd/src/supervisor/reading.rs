@@ -5,7 +5,7 @@ use std::{os::unix::fs::FileExt, path::Path};
 use af_proto as proto;
 use jiff::Timestamp;
 
-use super::{Supervisor, view};
+use super::{Supervisor, review::find_step, view};
 use crate::{
     config::{Context, Error, Result},
     mirror::{CostKey, EventRow, RunFilter},
@@ -22,7 +22,7 @@ impl Supervisor {
         if run.status == Status::Queued && matches!(run.wait, None | Some(Wait::Disk)) {
             let (config, table) = (self.config.last_good(), self.table.lock());
             let obstacle = table.waiting_run(run.id()).and_then(|run| self.obstacle(&table, &config, run));
-            let otherwise = if run.wait.is_some() { run.reason.clone() } else { "about to start".into() };
+            let otherwise = if run.wait.is_some() { run.reason.clone() } else { proto::ABOUT_TO_START.into() };
             shown.reason = obstacle.map_or(otherwise, |obstacle| obstacle.text);
         }
         if shown.question.is_none() {
@@ -37,10 +37,14 @@ impl Supervisor {
             let hint = crate::config::suggest::hint(unknown, Status::ALL.iter().map(|state| state.name()));
             return Err(Error::invalid(format!("there is no state `{unknown}`")).hint(hint));
         }
+        let name_of = |given: String| match Path::new(&given).is_absolute() {
+            true => self.config.last_good().workspace(&given, None).map(|workspace| workspace.name),
+            false => Ok(given),
+        };
         let filter = RunFilter {
             lanes: request.lanes.clone(),
             states: request.states.clone(),
-            workspace: given(&request.workspace),
+            workspace: given(&request.workspace).map(name_of).transpose()?,
             workflow: given(&request.workflow),
             search: given(&request.search),
             parent: given(&request.parent).map(|name| self.find(&name)).transpose()?.map(|parent| parent.origin.id),
@@ -101,10 +105,13 @@ impl Supervisor {
     }
 
     pub fn events(&self, request: &proto::EventsRequest) -> Result<proto::EventsReply> {
-        let id = self.find(&request.run)?.origin.id;
+        let run = self.find(&request.run)?;
         let limit = if request.limit == 0 { EVENTS_A_PAGE } else { request.limit.min(10 * EVENTS_A_PAGE) };
         let step = Some(request.step.as_str()).filter(|step| !step.is_empty());
-        let events = self.mirror.read_now(|db| db.events(&id, request.after, step, limit))?;
+        let events = self.mirror.read_now(|db| db.events(run.id(), request.after, step, limit))?;
+        if let Some(step) = step.filter(|_| events.is_empty()) {
+            find_step(&run, self.mirror.read(|db| db.steps(run.id(), 0))?.iter(), step)?;
+        }
         Ok(proto::EventsReply { events: events.into_iter().map(event).collect::<Result<_>>()? })
     }
 

@@ -16,8 +16,11 @@ impl Supervisor {
         let (_, reply) = self.amend(self.find(&request.run)?.id(), |recorder| {
             let (state, bundle) = (recorder.state().clone(), &recorder.bundle);
             let steps: Vec<StepState> = state.steps.values().cloned().collect();
-            let wanted =
-                request.step.as_deref().map(|id| find_step(&state.run, &steps, id).map(StepState::id)).transpose()?;
+            let wanted = request
+                .step
+                .as_deref()
+                .map(|id| find_step(&state.run, steps.iter(), id).map(StepState::id))
+                .transpose()?;
             let folders =
                 wanted.map_or_else(|| steps.iter().map(StepState::id).chain([DRIFT]).collect(), |id| vec![id]);
             let nothing = || Error::not_found(format!("nothing was rolled back in run {}", bundle.id()));

@@ -120,8 +120,7 @@ impl Supervisor {
             })
         });
         let workspace = workspace.transpose()?;
-        let roster = workspace.as_ref().map_or_else(|| config.agents().collect(), |workspace| config.roster(workspace));
-        let outline = drivers::outline(&workflow, &roster.iter().map(|agent| agent.name.clone()).collect::<Vec<_>>())?;
+        let outline = drivers::outline(&workflow, &prepare::roster(&config, workspace.as_ref()))?;
         prepare::check(&workflow, &outline, workspace.as_ref(), false)?;
         let settings = prepare::settings(&config, workspace, &workflow, &outline)?;
         Ok(Frozen { workflow, settings, ..frozen.clone() })

@@ -7,7 +7,7 @@ use std::{
 
 use af_proto as proto;
 
-use super::{Supervisor, view, workplace};
+use super::{Supervisor, chain, view, workplace};
 use crate::{
     config::{Error, Result, suggest},
     drivers::name_of,
@@ -39,6 +39,7 @@ impl Supervisor {
             run: Some(self.view(&run)),
             steps: steps.iter().map(|step| view::step(step, run.status)).collect(),
             base_branch: run.origin.base_branch.clone(),
+            builds_on: self.below(&run).next().map(|earlier| earlier.origin.id),
             warnings: run.warnings.clone(),
             ..Default::default()
         };
@@ -75,6 +76,9 @@ impl Supervisor {
                 }),
             );
         }
+        if reply.merge_command.is_some() {
+            reply.warnings.extend(self.carried(&run)?.iter().map(chain::warning));
+        }
         reply.overlaps = self.overlaps(&run, &checkout.repo.subfolder, &reply.files)?;
         Ok(reply)
     }
@@ -82,21 +86,21 @@ impl Supervisor {
     /// Goes by what the other runs' steps recorded, which spares opening each one's tree.
     fn overlaps(&self, run: &RunState, subfolder: &Path, files: &[proto::FileDiff]) -> Result<Vec<proto::Overlap>> {
         let own: HashSet<&str> = files.iter().map(|file| file.path.as_str()).collect();
-        self.mirror.read_now(|db| {
-            let mut overlaps = Vec::new();
-            for other in db.runs_in(&[Lane::Review])? {
-                if other.id() == run.id() || other.origin.workspace != run.origin.workspace {
-                    continue;
-                }
-                let steps = db.steps(other.id(), 0)?.into_iter().filter(|step| step.id() != SETUP_STEP);
-                let changed = steps.flat_map(|step| step.changes).map(|change| from_top(subfolder, &change.path));
-                let paths: BTreeSet<String> = changed.filter(|path| own.contains(path.as_str())).collect();
-                if !paths.is_empty() {
-                    overlaps.push(proto::Overlap { run: other.origin.id, paths: paths.into_iter().collect() });
-                }
+        let builds_on = |later: &RunState, earlier: &RunState| self.below(later).any(|it| it.id() == earlier.id());
+        let mut overlaps = Vec::new();
+        for other in self.mirror.read_now(|db| db.runs_in(&[Lane::Review]))? {
+            if other.id() == run.id() || other.origin.workspace != run.origin.workspace {
+                continue;
             }
-            Ok(overlaps)
-        })
+            let steps = self.mirror.read_now(|db| db.steps(other.id(), 0))?;
+            let changes = steps.into_iter().filter(|step| step.id() != SETUP_STEP).flat_map(|step| step.changes);
+            let changed = changes.map(|change| from_top(subfolder, &change.path));
+            let paths: BTreeSet<String> = changed.filter(|path| own.contains(path.as_str())).collect();
+            if !paths.is_empty() && !builds_on(run, &other) && !builds_on(&other, run) {
+                overlaps.push(proto::Overlap { run: other.origin.id, paths: paths.into_iter().collect() });
+            }
+        }
+        Ok(overlaps)
     }
 
     /// Hands `send` the diff in batches, until it returns false.
@@ -107,7 +111,7 @@ impl Supervisor {
         let steps = self.mirror.read_now(|db| db.steps(run.id(), 0))?;
         let diff = match &request.step {
             None => run_diff(&mut tracker, &run, &steps)?,
-            Some(id) => match find_step(&run, &steps, id)? {
+            Some(id) => match find_step(&run, steps.iter(), id)? {
                 StepState { tree_before: Some(before), tree_after: Some(after), .. } => {
                     tracker.diff_between(before, after)?
                 }
@@ -189,10 +193,14 @@ fn evidence(steps: &[StepState]) -> impl Iterator<Item = &StepState> {
     steps.iter().filter(move |step| latest.get(&name_of(step.id())) == Some(&step.position))
 }
 
-pub fn find_step<'a>(run: &RunState, steps: &'a [StepState], id: &str) -> Result<&'a StepState> {
-    steps.iter().find(|step| step.id() == id).ok_or_else(|| {
+pub fn find_step<'a>(
+    run: &RunState,
+    steps: impl Iterator<Item = &'a StepState> + Clone,
+    id: &str,
+) -> Result<&'a StepState> {
+    steps.clone().find(|step| step.id() == id).ok_or_else(|| {
         Error::not_found(format!("run {} has no step `{id}`", run.id()))
-            .hint(suggest::hint(id, steps.iter().map(StepState::id)))
+            .hint(suggest::hint(id, steps.map(StepState::id)))
     })
 }
 

@@ -2,7 +2,7 @@
 
 use af_tests::home::{Home, write};
 
-use crate::rig::{app, home, run};
+use crate::rig::{app, home, run, script};
 
 fn home_tested_by(test: &str) -> Home {
     let home = Home::new();
@@ -78,4 +78,55 @@ fn a_command_with_a_part_left_out_says_which() {
     home.workflow("tidy.py", "");
     repo.afctl(&["run", "tidy"]).exits(2).says("ends in .star");
     repo.afctl(&["run", "sh", "true", "--at", "2h", "--detach"]).ok().says("It waits until");
+}
+
+#[test]
+fn an_argument_that_a_workflow_never_reads_is_refused() {
+    let home = home();
+    let repo = app(&home);
+    script(&home, "count", "print(run.args.get('limit'))");
+    script(&home, "any", "print(run.args)");
+    home.workflow("g.yaml", "version: 1\nworkflow: g\nsteps: [{id: a, cmd: 'true'}]\n");
+    repo.afctl(&["run", "count", "--arg", "limt=5"]).exits(2).says("did you mean `limit`?");
+    repo.afctl(&["run", "g", "--arg", "limit=5"]).exits(2).says("takes no argument `limit`");
+    repo.afctl(&["run", "count", "--arg", "limit=5"]).ok();
+    repo.afctl(&["run", "any", "--arg", "limt=5"]).ok();
+}
+
+#[test]
+fn an_empty_request_is_refused_and_a_file_name_is_pointed_out() {
+    let home = home();
+    let repo = app(&home);
+    write(&repo.dir.join("build/empty.md"), "\u{feff}\r\n");
+    repo.afctl(&["run", "plan_build", "--input-file", "build/empty.md"]).exits(2).says("the one given is empty");
+    repo.afctl(&["run", "plan_build", "src/app.txt", "--at", "2h", "--detach"]).ok().says("use --input-file");
+}
+
+#[test]
+fn a_filter_finds_what_was_meant_or_says_why_not() {
+    let home = home();
+    let repo = app(&home);
+    repo.afctl(&["run", "sh", "true"]).ok().says("(no file changed)");
+    assert_eq!(repo.json(&["list", "-w", "."]).as_array().unwrap().len(), 1);
+    for command in [&["tail", "last", "--step", "hs"][..], &["inspect", "last", "hs"]] {
+        repo.afctl(command).exits(2).says("has no step `hs`").says("`sh`");
+    }
+}
+
+#[test]
+fn a_lock_file_that_worktrees_will_lack_is_not_relied_on() {
+    let home = Home::new();
+    let package = r#"{"scripts": {"test": "tape"}, "devDependencies": {"tape": "5"}}"#;
+    let repo = home.repo("app", &[("package.json", package), (".gitignore", "package-lock.json\n")]);
+    repo.write("package-lock.json", "{}");
+    repo.afctl(&["init"]).ok().says("npm install --no-package-lock");
+    home.repo("locked", &[("package.json", package), ("package-lock.json", "{}")]).afctl(&["init"]).ok().says("npm ci");
+}
+
+#[test]
+fn the_command_that_create_suggests_runs() {
+    let home = home();
+    home.agent("echo 'Sources: src/app.txt'", "");
+    app(&home).afctl(&["create", "where", "--template", "agent"]).ok().says("afctl run where \"REQUEST\" -w .");
+    app(&home).afctl(&["run", "where", "REQUEST", "-w", "."]).ok();
 }

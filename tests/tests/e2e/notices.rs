@@ -4,7 +4,7 @@ use std::{net::TcpListener, sync::mpsc, time::Duration};
 
 use af_tests::home::{read, wait_for};
 use axum::{Router, http::StatusCode, routing::post};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::rig::*;
 
@@ -69,4 +69,16 @@ fn a_webhook_that_fails_is_logged_and_tried_again_and_never_touches_the_run() {
     let log = wait_for("the log", || Some(read(home.af("afd.log"))).filter(|log| log.contains("broken")));
     assert!(log.contains("502") && !log.contains("private-path"), "{log}");
     assert_eq!(read(home.in_run(id(&receipt), "trace.jsonl")), trace);
+}
+
+#[test]
+fn a_refused_request_sends_a_notice_and_is_in_the_digest() {
+    let home = home_with("", "notices:\n  - command: cat >> ~/all");
+    home.start_daemon(&[]);
+    home.request("night", &json!({"workflow": "plan_biuld"}));
+    let notice: Value = wait_for_lines(home.path("home/all"), 1)[0].parse().unwrap();
+    assert_eq!((&notice["ok"], &notice["request"]), (&json!(false), &json!("night.json")));
+    has(&notice["error"], "no workflow `plan_biuld`");
+    home.afctl(&["digest"]).ok().says("refused/night.json").says("no workflow `plan_biuld`");
+    has(&home.json(&["digest"])["refused"][0]["reason"], "did you mean `plan_build`?");
 }

@@ -89,7 +89,8 @@ fn a_red_review_of_a_range_fails_the_run_and_keeps_the_findings() {
     let ran = repo.afctl(&["run", "review_change", "HEAD~2..HEAD~1", "--json"]).exits(1);
     assert_eq!(each(&ran.json()["steps"], "status"), json!(["passed", "passed"]));
     assert!(read(home.in_run(&ran.id(), "artifacts/review.md")).contains("It evaluates input"));
-    repo.afctl(&["run", "review_change", "HEAD~1..HEAD"]).ok();
+    repo.afctl(&["status", "last"]).exits(1).says("It evaluates input");
+    repo.afctl(&["run", "review_change", "HEAD~1..HEAD"]).ok().says("Fine");
     repo.afctl(&["run", "review_change", "nowhere..HEAD"]).exits(1).says("nowhere");
 }
 
@@ -117,4 +118,20 @@ fn revise_takes_feedback_to_the_engineers_session_and_returns_to_review() {
     assert_eq!(read(home.in_run(&id, "artifacts/turns")), "plan 1\nbuild 1\nbuild.2 2\n");
     assert_eq!(repo.git(&["log", "--format=%s", &format!("main..af/{id}")]), "Work of build.2\nWork of build");
     assert_eq!(repo.git(&["show", &format!("af/{id}:app.txt")]), "healthy, please");
+}
+
+#[test]
+fn a_reviewed_copy_is_pruned_unless_someone_has_worked_in_it() {
+    let home = home();
+    home.agent(REVIEWER, "");
+    let repo = app(&home);
+    repo.write("app.txt", "uncommitted\n");
+    let [plain, edited] = [(); 2].map(|()| repo.afctl(&["run", "review_change", "--json"]).ok().id());
+    let worktree = |run: &str| home.af("worktrees").join(run);
+    write(&worktree(&edited).join("app.txt"), "mine\n");
+
+    home.afctl(&["prune", "--yes"]).ok().says("only a copy");
+    assert!(!worktree(&plain).exists());
+    assert_eq!([worktree(&edited), repo.dir.clone()].map(|dir| read(dir.join("app.txt"))), ["mine\n", "uncommitted\n"]);
+    home.afctl(&["diff", &plain]).ok().says("+uncommitted");
 }

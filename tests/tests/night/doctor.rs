@@ -28,3 +28,11 @@ fn each_attempt_records_the_clis_version() {
     let id = home.afctl(&["run", "job", "--json"]).ok().id();
     home.afctl(&["inspect", &id, "work"]).ok().says("99.0.0");
 }
+
+#[test]
+fn each_of_pis_providers_is_asked_for_its_login() {
+    let home = home();
+    home.program("pi", "#!/bin/sh\necho 99.0.0\n[ \"$*\" != 'auth check --no-refresh --provider out' ]\n");
+    home.config("defaults: {adapter: pi, model: in/m}\nagents:\n  scout: {model: out/m}\n");
+    home.afctl(&["doctor"]).says("scout: there is no login to pi (out)").says("engineer, code-reviewer: pi 99.0.0");
+}

@@ -4,12 +4,16 @@ use std::{
     fs::File,
     io::{self, Read, Write},
     os::unix::process::CommandExt,
+    process::Child,
     sync::{Arc, Mutex},
     thread,
 };
 
 use af_tests::home::wait_for;
-use nix::sys::signal::Signal;
+use nix::sys::{
+    signal::Signal,
+    termios::{LocalFlags, tcgetattr},
+};
 
 use super::*;
 
@@ -73,22 +77,20 @@ fn an_answer_must_be_one_of_the_choices() {
     home.afctl(&["wait", "last"]).ok();
 }
 
-#[test]
-fn on_a_terminal_the_question_is_asked_in_place() {
-    let home = home();
-    home.workflow("choose.star", CHOOSE);
-    home.start_daemon(&[]);
+/// Starts `afctl`, and gives it with its keyboard and all that it has shown.
+fn on_a_terminal(home: &Home, arguments: &[&str]) -> (Child, File, Arc<Mutex<String>>) {
     let terminal = nix::pty::openpty(None, None).unwrap();
 
-    let mut command = home.afctl_command(&["run", "choose"]);
+    let mut command = home.afctl_command(arguments);
+    command.env("TERM", "xterm");
     // SAFETY: `login_tty` makes only system calls, which are safe between fork and exec.
     #[allow(unsafe_code, reason = "afctl asks only on its controlling terminal")]
     unsafe {
         command.pre_exec(|| if nix::libc::login_tty(0) == 0 { Ok(()) } else { Err(io::Error::last_os_error()) });
     }
-    let mut afctl = command.stdin(terminal.slave.try_clone().unwrap()).spawn().unwrap();
+    let afctl = command.stdin(terminal.slave.try_clone().unwrap()).spawn().unwrap();
 
-    let mut keyboard = File::from(terminal.master);
+    let keyboard = File::from(terminal.master);
     let (mut output, screen) = (keyboard.try_clone().unwrap(), Arc::new(Mutex::new(String::new())));
     let shown = screen.clone();
     thread::spawn(move || {
@@ -97,6 +99,15 @@ fn on_a_terminal_the_question_is_asked_in_place() {
             shown.lock().unwrap().push_str(&String::from_utf8_lossy(&chunk[..length]));
         }
     });
+    (afctl, keyboard, screen)
+}
+
+#[test]
+fn on_a_terminal_the_question_is_asked_in_place() {
+    let home = home();
+    home.workflow("choose.star", CHOOSE);
+    home.start_daemon(&[]);
+    let (mut afctl, mut keyboard, screen) = on_a_terminal(&home, &["run", "choose"]);
     let prompted_after = |text: &str| {
         wait_for(text, || screen.lock().unwrap().split_once(text)?.1.contains("> ").then_some(()));
     };
@@ -106,4 +117,18 @@ fn on_a_terminal_the_question_is_asked_in_place() {
     keyboard.write_all(b"1\n").unwrap();
     assert!(wait_for("afctl to end", || afctl.try_wait().unwrap()).success(), "{}", screen.lock().unwrap());
     assert_eq!(home.json(&["status", "last"])["state"], "done");
+}
+
+#[test]
+fn ctrl_c_is_not_echoed_into_the_lines_that_are_redrawn() {
+    let home = home();
+    home.agent("sleep 600", "");
+    home.start_daemon(&[]);
+    let (mut afctl, mut keyboard, screen) = on_a_terminal(&home, &["run", "job"]);
+    let echoes = |keyboard: &File| tcgetattr(keyboard).unwrap().local_flags.contains(LocalFlags::ECHOCTL);
+    wait_for("the drawing", || (!echoes(&keyboard)).then_some(()));
+    keyboard.write_all(b"\x03").unwrap();
+    wait_for("afctl to end", || afctl.try_wait().unwrap());
+    let shown = wait_for("the end", || Some(screen.lock().unwrap().clone()).filter(|shown| shown.contains("killed")));
+    assert!(!shown.contains("^C") && echoes(&keyboard), "{shown}");
 }

@@ -113,4 +113,14 @@ fn best_of_sends_only_the_winner_to_review() {
     home.afctl(&["revise", run.id(), "Say more"]).ok();
     home.afctl(&["wait", run.id()]).ok();
     assert_eq!(repo.git(&["show", &format!("{}:app.txt", run.text("branch"))]), "healthy-b\nrevised");
+
+    let loser = run.child(&home, "attempt-1");
+    let is_pruned = || {
+        home.afctl(&["prune", "--yes"]).ok();
+        !home.af("worktrees").join(loser.id()).exists()
+    };
+    assert!(!is_pruned());
+    home.afctl(&["accept", run.id()]).ok();
+    assert!(is_pruned());
+    assert_eq!(repo.git(&["show", &format!("{}:app.txt", loser.text("branch"))]), "healthy-a");
 }

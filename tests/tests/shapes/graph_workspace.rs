@@ -70,3 +70,15 @@ fn writes_cannot_widen_what_an_agent_may_change() {
     let run = run_graph(&home, &["-w", "app"], 1).has("a:boundary:1 b:passed:1");
     assert_eq!(run.artifact("b.md"), "hello\n");
 }
+
+#[test]
+fn without_a_workspace_writes_are_refused_and_a_missing_file_is_explained() {
+    let home = Home::new();
+    let repo = home.repo("app", &[("app.txt", "hello\n")]);
+    graph(&home, "steps: [{id: a, cmd: cat app.txt, writes: []}]");
+    repo.afctl(&["run", "g"]).exits(2).says("only a workspace can enforce").says("-w");
+    assert_eq!(home.json(&["list"]), json!([]));
+    graph(&home, "steps: [{id: a, cmd: cat app.txt}]");
+    repo.afctl(&["run", "g"]).exits(1).says("`-w .` runs it on the repository");
+    repo.afctl(&["run", "g", "-w", "."]).ok();
+}

@@ -22,6 +22,8 @@ fn each_member_keeps_a_session_and_hears_only_what_is_new() {
     assert_has(&run.artifact("summary.md"), &["my turn 3"]);
     assert_has(run.text("reason"), &["agrees"]);
     home.afctl(&["team", "architect,scout", "Which store?", "--turns", "1"]).ok().says("said in summary");
+    let keyed = || home.afctl(&["team", "architect,scout", "Which?", "--key", "store", "--json"]).ok().id();
+    assert_eq!(keyed(), keyed());
     home.afctl(&["team", "architect,nobody", "Which store?"]).exits(2).says("nobody");
 }
 

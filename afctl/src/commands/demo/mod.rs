@@ -104,7 +104,7 @@ fn build(cx: &Context, scratch: &Scratch, request: &str) -> Result<Rested> {
         return Err(Error::failed("the demo was stopped, and has removed what it made"));
     }
     if !cx.ui.json {
-        cx.ui.print(&format!("\n{}", human::run::outcome(&rested.run)))?;
+        cx.ui.print(&format!("\n{}", human::run::outcome(&rested.run, &rested.steps)))?;
     }
     Ok(rested)
 }

@@ -18,7 +18,7 @@ use std::path::{self, Path};
 
 pub use evaluator::{ARGUMENT as EVALUATOR_ARGUMENT, evaluator_main};
 pub(super) use files::with_loads;
-pub(super) use lint::on_roster;
+pub use lint::on_roster;
 
 use self::wire::{Order, Reply};
 use super::{Driver, Outline, RunContext};

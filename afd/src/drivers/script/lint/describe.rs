@@ -14,7 +14,7 @@ use starlark_syntax::syntax::{
 };
 
 use super::{
-    Findings,
+    Findings, args,
     scopes::{Binding, RunCall, ScopeId, Scopes, identifier, literal},
 };
 use crate::{
@@ -34,7 +34,7 @@ pub fn describe(
     roster: &[String],
     findings: &mut Findings,
 ) -> Outline {
-    let mut outline = Outline { description: description(ast), ..Outline::default() };
+    let mut outline = Outline { description: description(ast), args: args::read(scopes), ..Outline::default() };
     let Some(top_level) = scopes.top_level(file) else { return outline };
     let settings = Settings { file, scopes, top_level, module };
     outline.agents = settings.agents(roster, findings);
@@ -57,6 +57,9 @@ pub fn describe(
             findings.error(at, expr.span, message, "remove `WORKSPACE = False`");
         }
         let agent = call.at(1, "agent").filter(|_| call.function == "agent");
+        if let Some((_, name)) = agent.and_then(|agent| args::look_up(scopes, scope, scopes.only_value(scope, agent))) {
+            outline.args.agents.insert(name.to_owned());
+        }
         if let Some((agent, span)) = agent.and_then(|agent| Some((literal(agent)?, agent.span))) {
             findings.expect_agent(at, span, agent, roster);
             if !outline.agents.iter().any(|known| known == agent) {

@@ -1,5 +1,6 @@
 //! Finds a script's mistakes without running a step, and describes it. It runs in the evaluator.
 
+mod args;
 mod calls;
 mod describe;
 mod habits;

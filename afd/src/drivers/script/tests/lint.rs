@@ -189,3 +189,25 @@ fn the_built_in_workflows_and_the_template_are_clean() {
     let steps: Vec<_> = outline(&built_in("plan_build")).nodes.into_iter().map(|node| node.id).collect();
     assert_eq!(steps, ["plan", "build", "test", "fix", "commit"]);
 }
+
+#[test]
+fn the_arguments_that_a_script_reads_are_known_unless_it_computes_them() {
+    let read = |lines: &str| {
+        let args = outline(&body(lines)).args;
+        (!args.is_open).then(|| Vec::from_iter(args.names).join(" "))
+    };
+    assert_eq!(read("pass").unwrap(), "");
+    assert_eq!(read("x = [run.args['a'], run.args.get('b', 1), 'c' in run.args]").unwrap(), "a b c");
+    assert_eq!(read("given = run.args\nname = 'd'\nx = given.get(name)").unwrap(), "d");
+    for open in
+        ["x = run.args[run.input]", "x = run.args.items()", "given = run.args\nprint(given)", "getattr(run, 'args')"]
+    {
+        assert_eq!(read(open), None, "{open}");
+    }
+    let helped =
+        file("def size(r):\n    return r.args['n']\ndef workflow(run):\n    return run.verdict(True, size(run))\n");
+    assert!(outline(&helped).args.names.contains("n"));
+    for name in built_in::names() {
+        assert!(!outline(&built_in::workflow(&name).unwrap().unwrap()).args.is_open, "{name}");
+    }
+}
