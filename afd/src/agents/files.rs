@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::Turn;
-use crate::config::{Context, Error, Result, limits};
+use crate::config::{Error, Result, draft, limits};
 
 /// Opens a regular file, and never waits.
 pub fn open(path: &Path) -> Option<File> {
@@ -27,11 +27,9 @@ pub fn path(turn: &Turn, name: &str) -> PathBuf {
 }
 
 /// Writes that file by rename, so that a link in its place is replaced and not followed. Returns it as an argument.
-pub fn write(turn: &Turn, name: &str, mut content: impl Read) -> Result<String> {
+pub fn write(turn: &Turn, name: &str, content: impl Read) -> Result<String> {
     let path = path(turn, name);
-    let mut file = tempfile::NamedTempFile::new_in(turn.folder).cannot_at("write", &path)?;
-    io::copy(&mut content, &mut file).cannot_at("write", &path)?;
-    file.persist(&path).map_err(|failed| failed.error).cannot_at("write", &path)?;
+    draft::replace(&path, content)?;
     argument(&path)
 }
 

@@ -27,7 +27,7 @@ pub fn content(value: &Value) -> String {
 }
 
 /// Cuts between words, because half of a secret would no longer be recognised and masked.
-fn clip(text: &str, bytes: usize) -> String {
+fn clip_words(text: &str, bytes: usize) -> String {
     if text.len() <= bytes {
         return text.to_owned();
     }
@@ -37,7 +37,7 @@ fn clip(text: &str, bytes: usize) -> String {
 }
 
 fn flatten(text: &str, bytes: usize) -> String {
-    let clipped = clip(text.trim(), bytes);
+    let clipped = clip_words(text.trim(), bytes);
     let words = clipped.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join(" ")
 }
@@ -53,18 +53,18 @@ pub fn reason(text: &str) -> String {
 }
 
 pub fn said(text: &str) -> Option<Event> {
-    (!text.trim().is_empty()).then(|| Event::Text(clip(text, limits::RESULT_TEXT_BYTES)))
+    (!text.trim().is_empty()).then(|| Event::Text(clip_words(text, limits::RESULT_TEXT_BYTES)))
 }
 
 pub fn tool_call(id: &Value, name: &str, input: &Value) -> Event {
     let json = input.to_string();
     let telling = TELLING_FIELDS.iter().find_map(|field| input[field].as_str());
     let summary = line(telling.unwrap_or(&json));
-    Event::ToolCall { id: line(string(id)), name: line(name), summary, input: clip(&json, TOOL_TEXT_BYTES) }
+    Event::ToolCall { id: line(string(id)), name: line(name), summary, input: clip_words(&json, TOOL_TEXT_BYTES) }
 }
 
 pub fn tool_result(id: &Value, ok: bool, text: &str) -> Event {
-    Event::ToolResult { id: line(string(id)), ok, text: clip(text, TOOL_TEXT_BYTES) }
+    Event::ToolResult { id: line(string(id)), ok, text: clip_words(text, TOOL_TEXT_BYTES) }
 }
 
 #[cfg(test)]
@@ -73,8 +73,8 @@ mod tests {
 
     #[test]
     fn a_cut_never_leaves_part_of_a_word() {
-        assert_eq!(clip("export KEY=sk-0123456789", 20), "export …");
-        assert_eq!(clip("日本語のテキスト", 10), "日本語…");
+        assert_eq!(clip_words("export KEY=sk-0123456789", 20), "export …");
+        assert_eq!(clip_words("日本語のテキスト", 10), "日本語…");
     }
 
     #[test]

@@ -4,6 +4,7 @@ mod agent;
 mod budget;
 mod detect;
 mod diagnostic;
+pub mod draft;
 mod error;
 mod file;
 pub mod init;

@@ -2,14 +2,14 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Read, Write},
+    io::{self, Read},
     path::Path,
 };
 
 use bytesize::ByteSize;
 use encoding_rs::{Encoding, UTF_8};
 
-use super::{Context, Error, ErrorKind, Result};
+use super::{Error, ErrorKind, Result, draft};
 
 /// The text of the file, which must exist and hold at most `limit` bytes. Line endings stay as they are.
 pub fn read(path: &Path, limit: usize) -> Result<String> {
@@ -65,17 +65,7 @@ pub fn decode(bytes: &[u8], name: &str) -> Result<String> {
 
 /// Replaces the file in one step, so that no reader sees half of it. A link to it, and its mode, are kept.
 pub fn write(path: &Path, text: &str) -> Result<()> {
-    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let replace = || {
-        let mut draft = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(Path::new(".")))?;
-        draft.write_all(text.as_bytes())?;
-        if let Ok(old) = fs::metadata(&target) {
-            draft.as_file().set_permissions(old.permissions())?;
-        }
-        draft.as_file().sync_all()?;
-        draft.persist(&target).map(drop).map_err(|failure| failure.error)
-    };
-    replace().cannot_at("write", path)
+    draft::replace(&path.canonicalize().unwrap_or_else(|_| path.to_owned()), text.as_bytes())
 }
 
 #[cfg(test)]

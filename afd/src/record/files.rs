@@ -1,4 +1,4 @@
-//! Writing files so that a crash leaves either the old or the new.
+//! Writing files that have one writer, so that a crash leaves either the old or the new.
 
 use std::{
     fs::{self, File, OpenOptions},
@@ -37,7 +37,13 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     replace_with(path, bytes, |file| file.sync_data())
 }
 
-/// Replaces a file atomically, for one that can be made again from the trace.
+/// As [`replace`], and it is the new version that survives.
+pub fn replace_durably(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace(path, bytes)?;
+    path.parent().map_or(Ok(()), sync)
+}
+
+/// Replaces a file atomically, for one that can be made again.
 pub fn replace_unsynced(path: &Path, bytes: &[u8]) -> Result<()> {
     replace_with(path, bytes, |_| Ok(()))
 }

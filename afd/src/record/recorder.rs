@@ -303,8 +303,7 @@ impl Recorder {
         let mut written = Vec::new();
         let manifest = self.bundle.write_frozen(frozen, &mut written)?;
         files::sync_together(written.iter()).cannot_at("sync", &self.bundle.dir)?;
-        files::replace(&self.bundle.manifest(), &manifest)?;
-        files::sync(&self.bundle.dir)
+        files::replace_durably(&self.bundle.manifest(), &manifest)
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 
 use super::{Action, Request, Stage};
 use crate::{
-    config::{Context, Result, limits::RESULT_TEXT_BYTES},
+    config::{Context, Result, draft, limits::RESULT_TEXT_BYTES},
     record::{AttemptOutcome, Bundle, StepResult, StepState, files},
 };
 
@@ -89,13 +89,11 @@ pub fn keep(stage: &Stage, request: &Request, result: &StepResult) -> Result<()>
     produce(stage, request)
 }
 
-fn store_in_cache(artifact: &Path, cache: &Path) -> io::Result<()> {
+fn store_in_cache(artifact: &Path, cache: &Path) -> Result<()> {
     let folder = cache.parent().unwrap_or(cache);
-    fs::create_dir_all(folder)?;
-    let mut staged = tempfile::NamedTempFile::new_in(folder)?;
-    io::copy(&mut files::open_plain(artifact).ok_or(io::ErrorKind::NotFound)?, &mut staged)?;
-    staged.as_file().sync_data()?;
-    staged.persist(cache).map(drop).map_err(io::Error::from)
+    fs::create_dir_all(folder).cannot_at("create", folder)?;
+    let answer = files::open_plain(artifact).ok_or(io::Error::from(io::ErrorKind::NotFound));
+    draft::replace(cache, answer.cannot_at("read", artifact)?)
 }
 
 /// Paths that are missing, are no file, or lead out of the step's folder are passed over.

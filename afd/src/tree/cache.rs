@@ -14,7 +14,7 @@ use super::{
     paths::join,
     store::Id,
 };
-use crate::config::{Context, Result};
+use crate::{config::Result, record::files};
 
 pub const SECOND: i64 = 1_000_000_000;
 /// The kernel stamps files from a clock that ticks every few milliseconds.
@@ -140,8 +140,7 @@ impl Cache {
     pub fn save(&self, path: &Path, settings: &[u8]) -> Result<()> {
         let mut bytes = self.encode_to_vec();
         bytes.extend(checksum(&bytes, settings));
-        let draft = path.with_extension("new");
-        fs::write(&draft, bytes).and_then(|()| fs::rename(&draft, path)).cannot_at("write", path)
+        files::replace_unsynced(path, &bytes)
     }
 }
 

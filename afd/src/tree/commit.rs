@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     LeftOut, Tracker,
-    bench::{Bench, set_versions},
     cache::{self, SECOND, Stamp},
     git,
     objects::{self, Version},
     paths::{records, text},
     snapshot::CommitIntent,
     stage::Staged,
+    tree_builder::{TreeBuilder, set_versions},
 };
 use crate::config::{Context, Error, Result};
 
@@ -37,13 +37,13 @@ impl Tracker {
     /// commit, wherever the first call was cut off.
     pub fn commit(&mut self, key: &str, message: &str, only: Option<&[String]>) -> Result<Committed> {
         self.require_own_branch()?;
-        let bench = self.bench()?;
-        let staged = self.stage(&bench, only)?;
+        let builder = self.tree_builder()?;
+        let staged = self.stage(&builder, only)?;
         let earlier = self.ledger.commit.clone();
         if earlier.as_ref().is_some_and(|intent| !intent.done) {
             self.clear_locks_after_cut()?;
         }
-        let intent = match self.write_commit(&bench, &staged, message)? {
+        let intent = match self.write_commit(&builder, &staged, message)? {
             Some(sha) => {
                 self.await_index()?;
                 let intent =
@@ -51,14 +51,14 @@ impl Tracker {
                 self.ledger.commit = Some(intent.clone());
                 self.save_ledger()?;
                 let subject = message.trim().lines().next().unwrap_or_default();
-                self.move_branch(&bench, &intent.parent, &intent.sha, &format!("commit: {subject}"))?;
+                self.move_branch(&builder, &intent.parent, &intent.sha, &format!("commit: {subject}"))?;
                 Some(intent)
             }
             None => earlier.filter(|intent| intent.key == key && intent.sha == staged.parent),
         };
         let mut committed = Committed { sha: None, files: Vec::new(), left_out: staged.left_out };
         if let Some(intent) = intent {
-            let changed = objects::changed(&bench.objects, &intent.parent, &intent.sha)?;
+            let changed = objects::changed(&builder.objects, &intent.parent, &intent.sha)?;
             committed.files = changed.iter().map(|(path, ..)| self.shown(path)).collect();
             committed.sha = Some(intent.sha.clone());
             self.ledger.commit = Some(CommitIntent { done: true, ..intent });
@@ -69,18 +69,18 @@ impl Tracker {
 
     /// A commit of the run's work as it is now, for a child run to start from. No branch moves.
     pub fn commit_aside(&mut self, only: Option<&[String]>) -> Result<String> {
-        let bench = self.bench()?;
-        let staged = self.stage(&bench, only)?;
-        Ok(self.write_commit(&bench, &staged, "Work in progress in the parent run")?.unwrap_or(staged.parent))
+        let builder = self.tree_builder()?;
+        let staged = self.stage(&builder, only)?;
+        Ok(self.write_commit(&builder, &staged, "Work in progress in the parent run")?.unwrap_or(staged.parent))
     }
 
     fn write_commit(
         &self,
-        bench: &Bench,
+        builder: &TreeBuilder,
         Staged { parent, tree, .. }: &Staged,
         message: &str,
     ) -> Result<Option<String>> {
-        if objects::tree(&bench.objects, parent)?.id().to_string() == *tree {
+        if objects::tree(&builder.objects, parent)?.id().to_string() == *tree {
             return Ok(None);
         }
         let message = message.replace('\0', "");
@@ -88,7 +88,7 @@ impl Tracker {
             return Err(Error::invalid("the commit message is empty").hint("give `message` some text"));
         }
         // Without `useConfigOnly`, git would make up an address from the host's name.
-        let mut git = bench.git.with_config("user.useConfigOnly", "true");
+        let mut git = builder.git.with_config("user.useConfigOnly", "true");
         for role in ["AUTHOR", "COMMITTER"] {
             if git.ask(&["var", &format!("GIT_{role}_IDENT")])?.is_none() {
                 git = git.with_env(&format!("GIT_{role}_NAME"), "agentflows");
@@ -108,20 +108,20 @@ impl Tracker {
         let tip = self.tip()?;
         if tip != commit {
             self.await_index()?;
-            self.move_branch(&self.bench()?, &tip, commit, &format!("reset: moving to {commit}"))?;
+            self.move_branch(&self.tree_builder()?, &tip, commit, &format!("reset: moving to {commit}"))?;
         }
         Ok(())
     }
 
     /// The index goes first, as setting it twice does no harm; then the branch, unless someone else has moved it.
-    fn move_branch(&self, bench: &Bench, from: &str, to: &str, reason: &str) -> Result<()> {
+    fn move_branch(&self, builder: &TreeBuilder, from: &str, to: &str, reason: &str) -> Result<()> {
         let git = self.git.with_filters(&self.checkout.settings.filters)?.with_config("core.fsync", "reference");
         let staged = if self.checkout.is_in_place() { Some(self.staged_versions()?) } else { None };
         let mut versions = BTreeMap::new();
-        for (path, old, new) in objects::changed(&bench.objects, from, to)? {
+        for (path, old, new) in objects::changed(&builder.objects, from, to)? {
             // What the user had staged of the same file stays staged.
             let ours = staged.as_ref().map_or(old, |staged| staged.get(&path).copied().flatten());
-            versions.insert(path, bench.merge(old, ours, new)?.unwrap_or(new));
+            versions.insert(path, builder.merge(old, ours, new)?.unwrap_or(new));
         }
         set_versions(&git, &versions, to.len())?;
         git.run(&["update-ref", "-m", reason, "HEAD", to, from]).map(drop)

@@ -8,11 +8,10 @@
 //! | `tracker`, `scan`, `cache`, `sight`, `seed`, `git_state` | Taking snapshots |
 //! | `store`, `listing`, `snapshot` | Keeping and comparing them |
 //! | `boundary`, `policy`, `globs`, `git_guard`, `rollback`, `writer` | Judging a step's changes and undoing them |
-//! | `stage`, `bench`, `commit`, `transfer` | Turning changes into commits, and commits into changes |
+//! | `stage`, `tree_builder`, `commit`, `transfer` | Turning changes into commits, and commits into changes |
 //! | `review`, `diff`, `prune` | Reading a run's work, and removing it once it is merged |
 //! | `git`, `objects`, `folder`, `paths` | The git command, git's objects, open folders, and paths as bytes |
 
-mod bench;
 mod boundary;
 mod cache;
 mod checkout;
@@ -43,6 +42,7 @@ mod store;
 mod tests;
 mod tracker;
 mod transfer;
+mod tree_builder;
 mod worktree;
 mod writer;
 

@@ -1,12 +1,6 @@
 //! Paths inside a tree are bytes joined by `/`, as in git, because a name need not be UTF-8.
 
-use std::{
-    ffi::OsStr,
-    fs,
-    io::{self, Write as _},
-    os::unix::ffi::OsStrExt,
-    path::Path,
-};
+use std::{ffi::OsStr, fs, io, os::unix::ffi::OsStrExt, path::Path};
 
 use bstr::ByteSlice;
 
@@ -65,18 +59,4 @@ pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
         read => read.map(Some).cannot_at("read", path),
     }
-}
-
-/// Replaces a file in one step, durably.
-pub fn replace_file(path: &Path, content: &[u8]) -> Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    let replace = || {
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(content)?;
-        file.as_file().sync_data()?;
-        file.persist(path)?;
-        fs::File::open(folder)?.sync_all()
-    };
-    replace().cannot_at("write", path)
 }

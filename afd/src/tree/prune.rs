@@ -50,21 +50,21 @@ impl Tracker {
         let Some(tip) = tip.filter(|_| self.head_branch().is_ok_and(|head| head == self.checkout.branch_ref())) else {
             return Ok(Assessment::Dirty);
         };
-        let bench = self.bench()?;
-        let staged = self.stage(&bench, None)?;
+        let builder = self.tree_builder()?;
+        let staged = self.stage(&builder, None)?;
         let deltas = self.deltas(&self.ledger.first, &self.ledger.last)?;
         let held = self.held()?;
         let is_new_repository = |path: &[u8]| path.ends_with(b"/.git") && !held.contains_key(path);
         if !staged.left_out.is_empty()
-            || !objects::changed(&bench.objects, &tip, &staged.tree)?.is_empty()
+            || !objects::changed(&builder.objects, &tip, &staged.tree)?.is_empty()
             || deltas.iter().any(|delta| delta.after.exists() && is_new_repository(delta.path()))
         {
             return Ok(Assessment::Dirty);
         }
-        let changed = objects::changed(&bench.objects, self.base(), &tip)?;
+        let changed = objects::changed(&builder.objects, self.base(), &tip)?;
         Ok(match changed.is_empty() {
             true => Assessment::Empty,
-            false if self.is_merged(&bench.objects, &tip, &changed)? => Assessment::Merged,
+            false if self.is_merged(&builder.objects, &tip, &changed)? => Assessment::Merged,
             false => Assessment::Unmerged,
         })
     }

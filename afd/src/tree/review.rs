@@ -24,9 +24,9 @@ impl Tracker {
         let from = self.base().to_string();
         match self.checkout.tip()?.filter(|_| !self.checkout.is_in_place()) {
             Some(_) if self.has_work_tree() => {
-                let bench = self.bench()?;
-                let to = self.stage(&bench, None)?.tree;
-                Ok(Diff { objects: bench.objects, from, to, _private: Some(bench.dir) })
+                let builder = self.tree_builder()?;
+                let to = self.stage(&builder, None)?.tree;
+                Ok(Diff { objects: builder.objects, from, to, _private: Some(builder.dir) })
             }
             Some(to) => Ok(Diff { objects: self.objects()?, from, to, _private: None }),
             // In place the files have moved on since, so the snapshots are the record; so they are with no branch.

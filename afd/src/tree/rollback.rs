@@ -14,14 +14,17 @@ use super::{
     cache::Cache,
     git_state::Site,
     listing::{self, Delta, Entry, FILE, FOLDER, Finder, LINK, Listing, OPAQUE},
-    paths::{ancestors, read_if_present, replace_file, split},
+    paths::{ancestors, read_if_present, split},
     scan::Scan,
     sight::Sight,
     snapshot::{Ledger, Snapshot},
     store::Store,
     writer::{FolderModes, Writer},
 };
-use crate::config::{Context, Error, Result};
+use crate::{
+    config::{Context, Error, Result},
+    record::files,
+};
 
 const VIOLATIONS: &str = "violations.json";
 const ENTRIES: &str = "entries";
@@ -57,7 +60,7 @@ impl Saved {
         }
         self.violations.extend(new);
         let json = serde_json::to_vec_pretty(&self.violations).cannot("record the violations")?;
-        replace_file(&self.folder("")?.join(VIOLATIONS), &json)
+        files::replace_durably(&self.folder("")?.join(VIOLATIONS), &json)
     }
 
     fn folder(&self, name: &str) -> Result<PathBuf> {
@@ -147,7 +150,7 @@ impl Tracker {
         self.write_copies(&saved.folder("files")?, current.values().cloned())?;
         saved.entries.extend(current);
         let listing = Listing { entries: saved.entries.values().cloned().collect() };
-        replace_file(&saved.dir.join(ENTRIES), &listing.encode_to_vec())
+        files::replace_durably(&saved.dir.join(ENTRIES), &listing.encode_to_vec())
     }
 
     pub(super) fn keep_git_files(&self, site: &Site, deltas: &[Delta], saved: &Saved) -> Result<()> {

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Tracker,
-    bench::{Bench, Edits},
     listing::{self, Entry, Finder, LINK},
     objects::{self, SUBMODULE_MODE, Version, Versions},
     paths::{ancestors, split},
     snapshot::Snapshot,
+    tree_builder::{Edits, TreeBuilder},
 };
 use crate::config::{Error, Result};
 
@@ -64,14 +64,14 @@ impl Tracker {
     }
 
     /// The run's work on top of its branch. `only` limits it to some paths, as [`Change`](super::Change) spells them.
-    pub(super) fn stage(&mut self, bench: &Bench, only: Option<&[String]>) -> Result<Staged> {
+    pub(super) fn stage(&mut self, builder: &TreeBuilder, only: Option<&[String]>) -> Result<Staged> {
         // With no record of how the tree began, every file in it may be work.
         let first = if self.ledger.first.is_empty() { Vec::new() } else { self.load(&self.ledger.first)?.tree };
         let now = self.snapshot()?;
         let (now, parent, held) = (self.load(&now)?, self.tip()?, self.held()?);
-        let paths = self.paths_to_stage(bench, &first, &now, &parent, only)?;
+        let paths = self.paths_to_stage(builder, &first, &now, &parent, only)?;
         let (tip, base) =
-            (Versions::of(&bench.objects, &parent)?, Versions::of(&bench.objects, &self.checkout.base.sha)?);
+            (Versions::of(&builder.objects, &parent)?, Versions::of(&builder.objects, &self.checkout.base.sha)?);
         let (mut files, mut first) = (Finder::new(&self.store, &now.tree), Finder::new(&self.store, &first));
         let (mut edits, mut left_out) = (Edits::default(), Vec::new());
         let mut leave_out = |path: &[u8], why: &str| left_out.push(LeftOut { path: self.shown(path), why: why.into() });
@@ -93,7 +93,7 @@ impl Tracker {
                 }
                 continue;
             }
-            match self.outcome(bench, &it)? {
+            match self.outcome(builder, &it)? {
                 Outcome::Whole => edits.files.push(path),
                 Outcome::Becomes(version) => {
                     edits.versions.extend((version != it.committed).then_some((path, version)))
@@ -108,12 +108,12 @@ impl Tracker {
                 edits.versions.insert(refs.path.clone(), commit);
             }
         }
-        Ok(Staged { tree: bench.tree(&parent, &edits)?, parent, left_out })
+        Ok(Staged { tree: builder.tree(&parent, &edits)?, parent, left_out })
     }
 
     fn paths_to_stage(
         &self,
-        bench: &Bench,
+        builder: &TreeBuilder,
         first: &[u8],
         now: &Snapshot,
         tip: &str,
@@ -125,8 +125,9 @@ impl Tracker {
         }
         let mut paths: BTreeSet<_> = deltas.into_iter().map(|delta| delta.before.path).collect();
         // An earlier commit may have a change that has been undone since.
-        paths
-            .extend(objects::changed(&bench.objects, &self.checkout.base.sha, tip)?.into_iter().map(|change| change.0));
+        paths.extend(
+            objects::changed(&builder.objects, &self.checkout.base.sha, tip)?.into_iter().map(|change| change.0),
+        );
         paths.retain(|path| !self.checkout.is_copied(path) && split(path).1 != b".git");
         if let Some(only) = only.map(HashSet::<&String>::from_iter) {
             paths.retain(|path| only.contains(&self.shown(path)));
@@ -134,7 +135,7 @@ impl Tracker {
         Ok(paths)
     }
 
-    fn outcome(&self, bench: &Bench, it: &Candidate) -> Result<Outcome> {
+    fn outcome(&self, builder: &TreeBuilder, it: &Candidate) -> Result<Outcome> {
         if is_version(&it.file, it.committed) {
             return Ok(Outcome::Becomes(it.committed));
         }
@@ -142,24 +143,24 @@ impl Tracker {
         Ok(match anothers {
             Some(_) if it.is_untouched() => Outcome::Becomes(it.original),
             _ if !it.file.has_content() => Outcome::Becomes(None),
-            Some(start) => self.own_part(bench, start, it)?.map_or(Outcome::Overlaps, Outcome::Becomes),
+            Some(start) => self.own_part(builder, start, it)?.map_or(Outcome::Overlaps, Outcome::Becomes),
             None => Outcome::Whole,
         })
     }
 
     /// For a file that `setup` or the user had changed before the run did: the `original` with only the run's change.
-    fn own_part(&self, bench: &Bench, start: &Entry, it: &Candidate) -> Result<Option<Version>> {
+    fn own_part(&self, builder: &TreeBuilder, start: &Entry, it: &Candidate) -> Result<Option<Version>> {
         let Candidate { original, committed, .. } = *it;
         if original.is_none() && committed.is_none() {
             return Ok(None);
         }
         let cleaned = |entry: &Entry| -> Result<Version> {
             let path = (entry.kind() != LINK).then_some(entry.path.as_slice());
-            let blob = entry.has_content().then(|| bench.blob(self.store.get(&entry.id)?, path));
+            let blob = entry.has_content().then(|| builder.blob(self.store.get(&entry.id)?, path));
             Ok(blob.transpose()?.map(|oid| (entry.git_mode(), oid)))
         };
         let start = cleaned(start)?;
-        bench.merge(start, if start == committed { committed } else { original }, cleaned(&it.file)?)
+        builder.merge(start, if start == committed { committed } else { original }, cleaned(&it.file)?)
     }
 
     fn overlap(&self) -> &'static str {

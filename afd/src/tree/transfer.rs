@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Change, ChangeKind, Checkout, Tracker,
-    bench::{Bench, Edits},
     git::{Git, nul_terminated},
     listing::Finder,
     objects::{self, SUBMODULE_MODE, Version, Versions},
     paths::{ancestors, as_path, records},
     snapshot::TransferIntent,
+    tree_builder::{Edits, TreeBuilder},
     writer::Writer,
 };
 use crate::config::{Context, Error, Result};
@@ -28,15 +28,15 @@ impl Tracker {
     /// Puts a change up for review in the run's tree: a range (`A..B`, from where they parted) or one commit, or
     /// with `None` what is uncommitted in the user's checkout, which is left as it is.
     pub fn capture(&mut self, range: Option<&str>) -> Result<Captured> {
-        let bench = self.bench()?;
+        let builder = self.tree_builder()?;
         let users_git = self.users_git.with_filters(&self.checkout.settings.filters)?;
         let (from, to) = match range {
             Some(range) => self.resolve_range(range, &users_git)?,
-            None => (self.checkout.repo.resolve_base(None)?.sha, self.uncommitted_tree(&bench, &users_git)?),
+            None => (self.checkout.repo.resolve_base(None)?.sha, self.uncommitted_tree(&builder, &users_git)?),
         };
-        let changed = objects::changed(&bench.objects, &from, &to)?;
+        let changed = objects::changed(&builder.objects, &from, &to)?;
         if !self.checkout.is_in_place() {
-            self.transfer(&bench, &self.checkout.base.sha.clone(), &to, true)?;
+            self.transfer(&builder, &self.checkout.base.sha.clone(), &to, true)?;
             self.ledger.base.clone_from(&from);
             self.save_ledger()?;
             self.move_head(&from)?;
@@ -56,9 +56,9 @@ impl Tracker {
     /// Brings in what another run of this repository committed. A conflict changes nothing.
     pub fn adopt(&mut self, other: &Checkout) -> Result<Vec<Change>> {
         let tip = other.tip()?.ok_or_else(|| Error::not_found("the branch of the run to adopt is gone"))?;
-        let bench = self.bench()?;
-        self.transfer(&bench, &other.base.sha, &tip, false)?;
-        Ok(self.as_changes(&objects::changed(&bench.objects, &other.base.sha, &tip)?))
+        let builder = self.tree_builder()?;
+        self.transfer(&builder, &other.base.sha, &tip, false)?;
+        Ok(self.as_changes(&objects::changed(&builder.objects, &other.base.sha, &tip)?))
     }
 
     fn resolve_range(&self, range: &str, git: &Git) -> Result<(String, String)> {
@@ -81,8 +81,8 @@ impl Tracker {
     }
 
     /// The user's checkout as a tree, staged, unstaged and untracked files included.
-    fn uncommitted_tree(&self, bench: &Bench, users_git: &Git) -> Result<String> {
-        let (index, copy) = (self.checkout.repo.git_dir.join("index"), bench.dir.path().join("users-index"));
+    fn uncommitted_tree(&self, builder: &TreeBuilder, users_git: &Git) -> Result<String> {
+        let (index, copy) = (self.checkout.repo.git_dir.join("index"), builder.dir.path().join("users-index"));
         let copy_index = || {
             fs::copy(&index, &copy)?;
             File::open(&copy)?.set_modified(index.metadata()?.modified()?)
@@ -98,14 +98,14 @@ impl Tracker {
     }
 
     /// Carries the change from `ancestor` to `source` over to the files. With `overwrite`, `source` wins a conflict.
-    fn transfer(&mut self, bench: &Bench, ancestor: &str, source: &str, overwrite: bool) -> Result<()> {
+    fn transfer(&mut self, builder: &TreeBuilder, ancestor: &str, source: &str, overwrite: bool) -> Result<()> {
         let intent = match self.ledger.transfer.clone().filter(|intent| intent.source == source) {
             Some(unfinished) => unfinished,
-            None => self.plan_transfer(bench, ancestor, source, overwrite)?,
+            None => self.plan_transfer(builder, ancestor, source, overwrite)?,
         };
         self.ledger.transfer = Some(intent.clone());
         self.save_ledger()?;
-        let changed = objects::changed(&bench.objects, &intent.from, &intent.to)?;
+        let changed = objects::changed(&builder.objects, &intent.from, &intent.to)?;
         let writer = Writer::new(&self.checkout.root);
         for (path, ..) in changed.iter().filter(|(_, _, new)| new.is_none()) {
             if !self.checkout.root.join(as_path(path)).symlink_metadata().is_ok_and(|found| found.is_dir()) {
@@ -115,20 +115,20 @@ impl Tracker {
         }
         fs::create_dir_all(&self.checkout.cwd).cannot_at("create", &self.checkout.cwd)?;
         let written = changed.iter().filter(|(_, _, new)| new.is_some()).map(|change| &change.0);
-        bench.git.run(&["read-tree", &intent.to])?;
-        bench.git.feed(&["checkout-index", "--force", "-z", "--stdin"], nul_terminated(written))?;
+        builder.git.run(&["read-tree", &intent.to])?;
+        builder.git.feed(&["checkout-index", "--force", "-z", "--stdin"], nul_terminated(written))?;
         self.ledger.transfer = None;
         self.save_ledger()
     }
 
     fn plan_transfer(
         &mut self,
-        bench: &Bench,
+        builder: &TreeBuilder,
         ancestor: &str,
         source: &str,
         overwrite: bool,
     ) -> Result<TransferIntent> {
-        let mut changed = objects::changed(&bench.objects, ancestor, source)?;
+        let mut changed = objects::changed(&builder.objects, ancestor, source)?;
         changed.retain(|(_, old, new)| [old, new].into_iter().flatten().all(|(mode, _)| *mode != SUBMODULE_MODE));
         let now_id = self.snapshot()?;
         let own = self.deltas(&self.ledger.first, &now_id)?;
@@ -148,11 +148,11 @@ impl Tracker {
                     .insert(path.clone(), old.filter(|_| first.find(path).is_ok_and(|file| !file.exists())));
             }
         }
-        let from = bench.tree(&self.tip()?, &present)?;
-        let ours = Versions::of(&bench.objects, &from)?;
+        let from = builder.tree(&self.tip()?, &present)?;
+        let ours = Versions::of(&builder.objects, &from)?;
         let (mut merged, mut conflicts) = (Edits::default(), Vec::new());
         for (path, old, new) in changed {
-            match bench.merge(old, ours.get(&path)?, new)?.or(overwrite.then_some(new)) {
+            match builder.merge(old, ours.get(&path)?, new)?.or(overwrite.then_some(new)) {
                 Some(version) => drop(merged.versions.insert(path, version)),
                 None => conflicts.push(self.shown(&path)),
             }
@@ -164,7 +164,7 @@ impl Tracker {
             ))
             .hint("adopt a run before changing the same files, or merge its branch yourself"));
         }
-        Ok(TransferIntent { source: source.into(), to: bench.tree(&from, &merged)?, from })
+        Ok(TransferIntent { source: source.into(), to: builder.tree(&from, &merged)?, from })
     }
 
     fn as_changes(&self, changed: &[(Vec<u8>, Version, Version)]) -> Vec<Change> {

@@ -11,12 +11,15 @@ use super::{
     checkout::Settings,
     copy::copy_in,
     git::{Git, short},
-    paths::{read_if_present, replace_file},
+    paths::read_if_present,
     provision,
     seed::Seed,
     writer::remove_all,
 };
-use crate::config::{Context, Env, Error, Isolation, Result, Workspace};
+use crate::{
+    config::{Context, Env, Error, Isolation, Result, Workspace},
+    record::files,
+};
 
 impl Checkout {
     /// Gives the place where a run will work: a new worktree at `worktree` on the branch `af/RUN`, or with
@@ -69,7 +72,7 @@ impl Checkout {
             }
             return Err(error);
         }
-        replace_file(&checkout.ready_mark(), &serde_json::to_vec(&checkout).cannot("record the worktree")?)?;
+        files::replace_durably(&checkout.ready_mark(), &serde_json::to_vec(&checkout).cannot("record the worktree")?)?;
         remove_all(&checkout.unfinished_mark())?;
         Ok(checkout)
     }
@@ -116,7 +119,7 @@ impl Checkout {
             return Err(Error::conflict(format!("{} is in use, and is not this run's worktree", taken.display()))
                 .hint("move it away, then resume the run"));
         }
-        replace_file(&self.unfinished_mark(), b"")
+        files::replace_durably(&self.unfinished_mark(), b"")
     }
 
     fn create(&mut self, workspace: &Workspace, env: &Env, users_git: &Git, supervision: &Supervision) -> Result<()> {

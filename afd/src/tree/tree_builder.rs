@@ -28,13 +28,13 @@ pub(super) struct Edits {
 }
 
 /// A private index. A reader's has private objects too.
-pub(super) struct Bench {
+pub(super) struct TreeBuilder {
     pub git: Git,
     pub objects: Repository,
     pub dir: TempDir,
 }
 
-impl Bench {
+impl TreeBuilder {
     pub fn tree(&self, parent: &str, edits: &Edits) -> Result<String> {
         if edits.files.is_empty() && edits.versions.is_empty() {
             return Ok(objects::tree(&self.objects, parent)?.id().to_string());
@@ -85,9 +85,9 @@ pub(super) fn set_versions(git: &Git, versions: &BTreeMap<Vec<u8>, Version>, sha
 }
 
 impl Tracker {
-    pub(super) fn bench(&self) -> Result<Bench> {
+    pub(super) fn tree_builder(&self) -> Result<TreeBuilder> {
         let parent = if self.store.read_only { std::env::temp_dir() } else { self.store.dir.clone() };
-        let dir = TempDir::with_prefix_in("bench-", &parent).cannot_at("write in", &parent)?;
+        let dir = TempDir::with_prefix_in("builder-", &parent).cannot_at("write in", &parent)?;
         let mut git = self
             .git
             .with_filters(&self.checkout.settings.filters)?
@@ -108,7 +108,7 @@ impl Tracker {
             git = git.with_env("GIT_OBJECT_DIRECTORY", private);
         }
         let objects = objects::view(&self.checkout.repo.common_dir, self.store.format, private.as_deref())?;
-        Ok(Bench { git, objects, dir })
+        Ok(TreeBuilder { git, objects, dir })
     }
 
     /// A filter may be a script in the tree, which a step could have rewritten.
