@@ -22,6 +22,11 @@ pub enum Flow {
 
 /// An error from a sink ends the process, and is what `run` returns.
 pub trait Sink {
+    /// The process exists. What is done here costs no time, as it is busy starting up.
+    fn started(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// The next masked bytes, which may end inside a line or a character. They keep coming while the process is stopped.
     fn output(&mut self, stream: Stream, chunk: &[u8]) -> Result<Flow>;
 

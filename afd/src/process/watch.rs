@@ -66,6 +66,7 @@ pub fn watch(spec: &Spec, role: Role, cancelled: &PipeReader, sink: &mut dyn Sin
         if let Some(timeout) = spec.timeout {
             watch.stop_after(timeout, Status::TimedOut);
         }
+        watch.sink.started()?;
         let status = watch.follow(&child, &mut ending)?;
         let elapsed = (gauges.now)().saturating_duration_since(began);
         watch.drain()?;

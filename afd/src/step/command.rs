@@ -55,6 +55,8 @@ pub fn attempt(attempt: &mut Attempt, command: &Command) -> Result<Tried> {
     let stdout =
         if command.writes_artifact { bundle.artifacts().join(format!(".{id}.stdout")) } else { artifact.clone() };
     let mut capture = Capture::new(stage, id, stdout, Some(stderr.clone()));
+    // A graph's later step may read the stderr file without asking whether anything was said.
+    capture.eager = command.writes_artifact;
     let start = attempt.start(spec.sandbox.protection().as_str());
     let ran = attempt.run(Role::Main(start), request.writes.iter().cloned().collect(), &spec, &mut capture)?;
     let status = ran.as_ref().ok().map(|exit| exit.status);
@@ -62,7 +64,7 @@ pub fn attempt(attempt: &mut Attempt, command: &Command) -> Result<Tried> {
     let mut result = StepResult { exit_code: status.and_then(Status::code), ..StepResult::passed() };
     let failed = status.is_some_and(|status| !status.success());
     let printed = if failed { artifact::read_bounded(&capture.stdout.path)?.0 } else { String::new() };
-    if capture.stderr.as_ref().is_some_and(|stderr| stderr.exists()) {
+    if capture.stderr.as_ref().is_some_and(|stderr| !stderr.is_empty()) {
         result.stderr = artifact::read_bounded(&stderr)?.0;
     }
     if attempt.has_begun() {
@@ -96,12 +98,8 @@ fn settle_artifact(attempt: &Attempt, command: &Command, capture: &Capture, exit
     if !command.writes_artifact {
         return if stdout.exists() { Ok(()) } else { files::create(&artifact).map(drop) };
     }
-    // A later step may read it without asking whether anything was said.
-    if let Some(stderr) = capture.stderr.as_ref().filter(|stderr| !stderr.exists()) {
-        files::create(&stderr.path)?;
-    }
     let stands = !exited || fs::symlink_metadata(&artifact).is_ok_and(|own| own.is_file() && own.len() > 0);
-    if !stands && !capture.blank {
+    if !stands && (!capture.blank || stdout.is_empty()) {
         return fs::rename(&stdout.path, &artifact).cannot_at("write", &artifact);
     }
     if !stands {

@@ -9,7 +9,7 @@ use crate::{
     record::{Event, files},
 };
 
-/// A file that exists only once something is written to it.
+/// A file that exists only once it is needed.
 pub struct LazyFile {
     pub path: PathBuf,
     file: Option<File>,
@@ -25,20 +25,28 @@ impl LazyFile {
         self.file.is_some()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.length == 0
+    }
+
+    fn create(&mut self) -> Result<&File> {
+        Ok(match &mut self.file {
+            Some(file) => file,
+            none => none.insert(files::create(&self.path)?),
+        })
+    }
+
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
         /// Sending the bytes to the disk as they come leaves the sync at the end little to wait for.
         const WRITE_BEHIND: u64 = 4 << 20;
-        let file = match &mut self.file {
-            Some(file) => file,
-            none => none.insert(files::create(&self.path)?),
-        };
-        file.write_all(bytes).cannot_at("write", &self.path)?;
-        let before = self.length;
-        self.length += bytes.len() as u64;
-        if before / WRITE_BEHIND != self.length / WRITE_BEHIND {
+        let (before, after) = (self.length, self.length + bytes.len() as u64);
+        self.length = after;
+        let mut file = self.create()?;
+        let written = file.write_all(bytes);
+        if before / WRITE_BEHIND != after / WRITE_BEHIND {
             files::start_writing(file);
         }
-        Ok(())
+        written.cannot_at("write", &self.path)
     }
 }
 
@@ -80,17 +88,24 @@ pub struct Capture<'a> {
     pub stderr: Option<LazyFile>,
     /// Stdout has had nothing but white space.
     pub blank: bool,
+    /// Both files are made even if nothing is said.
+    pub eager: bool,
     tracer: Tracer<'a>,
 }
 
 impl<'a> Capture<'a> {
     pub fn new(stage: &'a Stage, step: &'a str, stdout: PathBuf, stderr: Option<PathBuf>) -> Self {
         let (stdout, stderr) = (LazyFile::new(stdout), stderr.map(LazyFile::new));
-        Self { stdout, stderr, blank: true, tracer: Tracer::new(stage, step) }
+        Self { stdout, stderr, blank: true, eager: false, tracer: Tracer::new(stage, step) }
     }
 }
 
 impl Sink for Capture<'_> {
+    fn started(&mut self) -> Result<()> {
+        let wanted = self.stderr.iter_mut().chain([&mut self.stdout]).filter(|_| self.eager);
+        wanted.map(LazyFile::create).try_for_each(|created| created.map(drop))
+    }
+
     fn output(&mut self, stream: Stream, chunk: &[u8]) -> Result<Flow> {
         match (stream, &mut self.stderr) {
             (Stream::Stderr, Some(stderr)) => stderr.write(chunk)?,

@@ -7,9 +7,9 @@ use std::{
     thread,
 };
 
-use super::{Supervisor, stint::Ending};
+use super::{Supervisor, crew::Crew, stint::Ending};
 use crate::{
-    config::{Context, Error, ErrorKind, Result, limits},
+    config::{Error, ErrorKind, Result, limits},
     drivers::{self, Driver, Finished, Next, RunContext, Verdict},
     record::{Event, Frozen, Heading, Wait, WorkflowKind},
     step::{
@@ -130,6 +130,7 @@ impl Dispatch<'_> {
         let (report, reports) = mpsc::channel();
         let (mut working, mut waiting, mut news, mut fault) = (0, 0, true, None);
         thread::scope(|scope| {
+            let mut crew = Crew::new(scope);
             loop {
                 // Once the run has to stop, the steps under way are only waited for.
                 let going = |this: &Self, fault: &Option<Error>| {
@@ -156,10 +157,7 @@ impl Dispatch<'_> {
                         if alone {
                             execute();
                         } else {
-                            thread::Builder::new()
-                                .name("step".into())
-                                .spawn_scoped(scope, execute)
-                                .cannot("start a thread")?;
+                            crew.start(working + waiting, execute)?;
                         }
                     }
                 }

@@ -8,6 +8,7 @@ mod admission;
 mod authoring;
 mod chain;
 mod children;
+mod crew;
 mod decisions;
 mod disk;
 mod dispatch;
