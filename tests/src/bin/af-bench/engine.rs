@@ -67,6 +67,8 @@ impl Shape {
 pub fn measure(report: &mut Report, with_peers: bool) {
     let python = with_peers.then(install_peers);
     let loud = Shape { command: "yes 0123456789012345678 | head -c 100000000", ..Shape::chain(1) };
+    // For minutes after many files are deleted, ext4 without a journal is slow to make new ones. So all are kept to the end.
+    let mut used = Vec::new();
     for (work, shape, rounds, target) in [
         ("One step", Shape::chain(1), 41, 5.0),
         ("Chain of 200", Shape::chain(200), 11, 1.3),
@@ -75,42 +77,60 @@ pub fn measure(report: &mut Report, with_peers: bool) {
         ("One step printing 100 MB", loud, 7, 1.8),
     ] {
         let home = Home::new();
-        home.workflow("script.star", &shape.script());
-        home.workflow("graph.yaml", &shape.graph());
-        write(&home.path("Makefile"), shape.makefile());
-        let daemon = home.start_daemon(&[]);
-
-        let (home, shape) = (&home, &shape);
-        let (rounds, peers) = if with_peers { (3, &["dbos", "langgraph"][..]) } else { (rounds, &[][..]) };
-        let mut trials: Vec<Trial> = vec![Box::new(|| {
-            let jobs = format!("-j{}", shape.workers);
-            in_new_folder(home, home.command("make").args(["-r", &jobs, "-f"]).arg(home.path("Makefile")))
-        })];
-        for kind in ["script", "graph"] {
-            trials.push(Box::new(move || in_new_folder(home, &mut home.afctl_command(&["run", kind]))));
-        }
-        for (peer, python) in peers.iter().zip(python.iter().cycle()) {
-            trials.push(Box::new(move || {
-                let arguments = [shape.steps.to_string(), shape.workers.to_string(), shape.command.into()];
-                in_new_folder(home, home.command(python).arg(peers_dir().join(format!("on_{peer}.py"))).args(arguments))
-            }));
-        }
-        let times = medians(rounds, &mut trials);
-        for (index, name) in ["script", "graph"].iter().chain(peers).enumerate() {
-            report.ratio(
-                &format!("{work}, {name}"),
-                times[index + 1],
-                ("make", times[0]),
-                (index < 2).then_some(target),
-            );
-        }
-        if shape.command != ECHO {
-            report.amount(&format!("{work}, peak memory"), megabytes(daemon, "VmHWM"), "MB", 40.0);
-        }
+        compare(report, &home, Job { work, shape, rounds, target }, python.as_deref());
+        home.afctl(&["daemon", "stop"]).ok();
+        used.push(home);
     }
     if !with_peers {
         other_ways_in(report);
         idle(report);
+    }
+}
+
+struct Job {
+    work: &'static str,
+    shape: Shape,
+    rounds: usize,
+    target: f64,
+}
+
+/// `python` has the peers, if they are wanted.
+fn compare(report: &mut Report, home: &Home, Job { work, shape, rounds, target }: Job, python: Option<&Path>) {
+    home.workflow("script.star", &shape.script());
+    home.workflow("graph.yaml", &shape.graph());
+    write(&home.path("Makefile"), shape.makefile());
+    let daemon = home.start_daemon(&[]);
+
+    let shape = &shape;
+    let make = |syncs: bool| -> Trial {
+        Box::new(move || {
+            let jobs = format!("-j{}", shape.workers);
+            let took = in_new_folder(home, home.command("make").args(["-r", &jobs, "-f"]).arg(home.path("Makefile")));
+            let ended = Instant::now();
+            flush_disk();
+            if syncs { took + ended.elapsed() } else { took }
+        })
+    };
+    let ours = |kind| -> Trial { Box::new(move || in_new_folder(home, &mut home.afctl_command(&["run", kind]))) };
+    let mut trials = vec![make(false), ours("script"), ours("graph")];
+    let mut names = vec!["script", "graph"];
+    for (peer, python) in ["dbos", "langgraph"].into_iter().zip(python.into_iter().cycle()) {
+        names.push(peer);
+        trials.push(Box::new(move || {
+            let arguments = [shape.steps.to_string(), shape.workers.to_string(), shape.command.into()];
+            in_new_folder(home, home.command(python).arg(peers_dir().join(format!("on_{peer}.py"))).args(arguments))
+        }));
+    }
+    let is_loud = shape.command != ECHO;
+    trials.extend(is_loud.then(|| make(true)));
+    let times = medians(if python.is_some() { 3 } else { rounds }, &mut trials);
+    for (index, name) in names.iter().enumerate() {
+        report.ratio(&format!("{work}, {name}"), times[index + 1], ("make", times[0]), (index < 2).then_some(target));
+    }
+    if is_loud {
+        // Here the disk sets the pace, and `make` does not wait for it.
+        report.ratio(&format!("{work}, script"), times[1], ("make, then sync", times[names.len() + 1]), None);
+        report.amount(&format!("{work}, peak memory"), megabytes(daemon, "VmHWM"), "MB", 40.0);
     }
 }
 
