@@ -95,9 +95,18 @@ pub fn path_inside(root: &Path, relative: &Path) -> Result<std::path::PathBuf> {
     Ok(root.join(relative))
 }
 
+/// For a file that has grown from `before` to `after` bytes. Sending them to the disk every few megabytes leaves the
+/// sync at the end little to wait for.
+pub fn write_behind(file: &File, before: u64, after: u64) {
+    const STRIDE: u64 = 4 << 20;
+    if before / STRIDE != after / STRIDE {
+        start_writing(file);
+    }
+}
+
 /// Sends a file's bytes to the disk without waiting for them. Only a hint: a sync is still needed.
 #[allow(unsafe_code, unused_variables)]
-pub fn start_writing(file: &File) {
+fn start_writing(file: &File) {
     // SAFETY: the descriptor is open for the whole call, which touches no memory of ours.
     #[cfg(target_os = "linux")]
     unsafe {

@@ -18,9 +18,7 @@ use super::{
 use crate::{
     config::{Error, Result},
     process::Status,
-    record::{
-        Cause, Change, ChangeKind, CheckItem, CheckReport, Failure, FailureKind, StepResult, clip, clip_end, files,
-    },
+    record::{Cause, Change, ChangeKind, CheckItem, CheckReport, Failure, FailureKind, StepResult, clip, files},
 };
 
 const GATE_SECONDS: u64 = 300;
@@ -210,7 +208,7 @@ fn command_passes(attempt: &mut Attempt, program: &Program, timeout: Option<u64>
     if !status.success() && capture.stdout.exists() {
         let output = artifact::read_bounded(&capture.stdout.path)?.0;
         let hint = spec.sandbox.hint(&output).map(|hint| format!("\n{hint}")).unwrap_or_default();
-        note = format!("{note}\n{}{hint}", clip_end(output.trim(), command::FAILURE_OUTPUT_BYTES));
+        note = format!("{note}\n{}{hint}", command::excerpt(output.trim()));
     }
     Ok(Ok(CheckItem::new(program.to_string(), status.success(), note)))
 }

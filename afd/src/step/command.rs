@@ -11,13 +11,20 @@ use super::{
 use crate::{
     config::{Context, Result},
     process::{Spec, Status},
-    record::{AttemptOutcome, Failure, FailureKind, StepResult, clip_end, files},
+    record::{AttemptOutcome, Failure, FailureKind, StepResult, clip, files},
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// How much of a failed command's output goes into its failure text.
 pub const FAILURE_OUTPUT_BYTES: usize = 2000;
+
+/// The end of a failed command's output, after its start: many tools give the cause first, and then their usage.
+pub fn excerpt(output: &str) -> String {
+    const START_BYTES: usize = 500;
+    let (start, end) = output.split_at(output.floor_char_boundary(output.len().saturating_sub(FAILURE_OUTPUT_BYTES)));
+    if start.len() <= START_BYTES { output.to_owned() } else { format!("{}\n…{end}", clip(start, START_BYTES)) }
+}
 
 /// What to start for one of the step's commands: its own, or a check's.
 pub fn spec(attempt: &Attempt, program: &Program, timeout: Option<u64>) -> Result<Spec> {
@@ -70,7 +77,7 @@ pub fn attempt(attempt: &mut Attempt, command: &Command) -> Result<Tried> {
     if attempt.has_begun() {
         settle_artifact(attempt, command, &capture, result.exit_code.is_some())?;
     }
-    let output = clip_end(&format!("{printed}{}", result.stderr), FAILURE_OUTPUT_BYTES);
+    let output = excerpt(&format!("{printed}{}", result.stderr));
     let hint = failed.then(|| spec.sandbox.hint(&format!("{printed}{}", result.stderr))).flatten();
     if let Some(hint) = &hint {
         stage.note(id, hint.clone(), true)?;
@@ -106,4 +113,17 @@ fn settle_artifact(attempt: &Attempt, command: &Command, capture: &Capture, exit
         files::create(&artifact)?;
     }
     if stdout.exists() { files::remove(&stdout.path) } else { Ok(()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_excerpt_has_the_first_and_the_last_words() {
+        let output = format!("no lock file\n{}exit", "usage é\n".repeat(1000));
+        let excerpt = excerpt(&output);
+        assert!(excerpt.starts_with("no lock file\n") && excerpt.ends_with("usage é\nexit") && excerpt.len() < 2600);
+        assert_eq!(super::excerpt(&"é".repeat(1200)), "é".repeat(1200));
+    }
 }

@@ -37,15 +37,11 @@ impl LazyFile {
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        /// Sending the bytes to the disk as they come leaves the sync at the end little to wait for.
-        const WRITE_BEHIND: u64 = 4 << 20;
         let (before, after) = (self.length, self.length + bytes.len() as u64);
         self.length = after;
         let mut file = self.create()?;
         let written = file.write_all(bytes);
-        if before / WRITE_BEHIND != after / WRITE_BEHIND {
-            files::start_writing(file);
-        }
+        files::write_behind(file, before, after);
         written.cannot_at("write", &self.path)
     }
 }

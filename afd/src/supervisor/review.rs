@@ -11,7 +11,7 @@ use super::{Supervisor, chain, view, workplace};
 use crate::{
     config::{Error, Result, suggest},
     drivers::name_of,
-    record::{Lane, RunState, StepKind, StepState, StepStatus},
+    record::{Lane, RunState, StepKind, StepState, StepStatus, clip},
     step::SETUP_STEP,
     tree::{self, Diff, Tracker},
 };
@@ -60,6 +60,7 @@ impl Supervisor {
         reply.commits =
             tracker.commits()?.into_iter().map(|it| proto::Commit { sha: it.sha, subject: it.subject }).collect();
         reply.merge_command = checkout.merge_command().filter(|_| !reply.commits.is_empty());
+        reply.warnings.extend(conflict_warning(&tracker, checkout.base.branch.as_deref().unwrap_or_default()));
         if let Some(now) = tracker.current_tree()? {
             let is_stale =
                 |then: &Option<String>| then.as_deref().is_some_and(|then| tree::tree_of(then) != tree::tree_of(&now));
@@ -139,6 +140,13 @@ impl Supervisor {
         send(reply);
         Ok(())
     }
+}
+
+/// A merge that cannot be tried, as in a shallow clone, must not keep a person from the review.
+fn conflict_warning(tracker: &Tracker, branch: &str) -> Option<String> {
+    let paths = tracker.conflicts().inspect_err(|error| tracing::warn!("{error}")).ok()?;
+    let listed = clip(&Vec::from_iter(paths).join(", "), 300);
+    (!listed.is_empty()).then(|| format!("{branch} has moved on, and the merge will conflict in {listed}"))
 }
 
 /// In place, the checkout may also hold a person's work from before and after, so the diff spans only the run's steps.

@@ -9,13 +9,14 @@
 //! | `store`, `listing`, `snapshot` | Keeping and comparing them |
 //! | `boundary`, `policy`, `globs`, `git_guard`, `rollback`, `writer` | Judging a step's changes and undoing them |
 //! | `stage`, `tree_builder`, `commit`, `transfer` | Turning changes into commits, and commits into changes |
-//! | `review`, `diff`, `prune` | Reading a run's work, and removing it once it is merged |
-//! | `git`, `objects`, `folder`, `paths` | The git command, git's objects, open folders, and paths as bytes |
+//! | `review`, `diff`, `conflicts`, `prune` | Reading a run's work, and removing it once it is merged |
+//! | `git`, `objects`, `folder`, `paths`, `threads` | The git command, git's objects, open folders, paths as bytes, and threads |
 
 mod boundary;
 mod cache;
 mod checkout;
 mod commit;
+mod conflicts;
 mod copy;
 mod diff;
 mod folder;
@@ -40,6 +41,7 @@ mod stage;
 mod store;
 #[cfg(test)]
 mod tests;
+mod threads;
 mod tracker;
 mod transfer;
 mod tree_builder;

@@ -24,6 +24,7 @@ use super::{
     seed::Seed,
     sight::{Class, Scope, Sight},
     store::{Id, Store},
+    threads::side_by_side,
 };
 use crate::config::{Context, Error, Result};
 
@@ -166,13 +167,9 @@ impl<'a> Scan<'a> {
             self.idle_threads.fetch_add(1, Relaxed);
             changed
         };
-        thread::scope(|threads| {
-            let helper = thread::Builder::new().spawn_scoped(threads, || work(theirs)).cannot("start a thread")?;
-            let ours = work(ours);
-            let theirs = helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            self.idle_threads.fetch_sub(1, Relaxed);
-            Ok(ours? | theirs?)
-        })
+        let (ours, theirs) = side_by_side(|| work(ours), || work(theirs))?;
+        self.idle_threads.fetch_sub(1, Relaxed);
+        Ok(ours? | theirs?)
     }
 
     fn update_child(&self, place: Place, node: &mut Node) -> Result<bool> {

@@ -4,13 +4,7 @@ use std::{collections::HashMap, fs, path::PathBuf};
 
 use bstr::ByteSlice;
 
-use super::{
-    Checkout,
-    cache::Stamp,
-    git::Git,
-    paths::{read_if_present, records},
-    store::Id,
-};
+use super::{Checkout, cache::Stamp, git::Git, paths::records, store::Id};
 use crate::config::{Context, Result};
 
 /// Files that git writes out byte for byte: no filter, no `$Id$`, no other encoding, no CRLF.
@@ -29,20 +23,22 @@ impl Seed {
         checkout.git_dir.join("af-checked-out")
     }
 
-    /// Notes which files of a new worktree are their blobs. The note's own time is the proof's cut-off.
-    pub fn record(checkout: &Checkout, git: &Git) -> Result<()> {
+    /// Notes that git has just written out the base commit. The note's own time is the proof's cut-off.
+    pub fn record(checkout: &Checkout) -> Result<()> {
         if checkout.settings.converts_line_ends {
             return Ok(());
         }
-        let listing = git.run(&[&["ls-files", "-z", "--stage", "--"], UNCONVERTED.as_slice()].concat())?;
-        fs::write(Self::note(checkout), listing).cannot_at("write", &Self::note(checkout))
+        fs::write(Self::note(checkout), "").cannot_at("write", &Self::note(checkout))
     }
 
     pub fn load(checkout: &Checkout, git: &Git) -> Result<Self> {
-        let note = Self::note(checkout);
-        let (listing, checked_out, sha_field) = match read_if_present(&note)? {
-            Some(listing) => (listing, nix::sys::stat::stat(&note).ok().map(|stat| Stamp::of(&stat).changed), 1),
-            None => (git.run(&["ls-tree", "-z", "-r", &checkout.base.sha])?, None, 2),
+        let changed = |path: PathBuf| nix::sys::stat::stat(&path).ok().map(|stat| Stamp::of(&stat).changed);
+        // A later index need not list what was written.
+        let checked_out =
+            changed(Self::note(checkout)).filter(|&at| changed(checkout.git_dir.join("index")) <= Some(at));
+        let (listing, sha_field) = match checked_out {
+            Some(_) => (git.run(&[&["ls-files", "-z", "--stage", "--"], UNCONVERTED.as_slice()].concat())?, 1),
+            None => (git.run(&["ls-tree", "-z", "-r", &checkout.base.sha])?, 2),
         };
         let blob = |record: &[u8]| {
             let (fields, path) = record.split_once_str("\t").filter(|_| record.starts_with(b"100"))?;

@@ -17,7 +17,10 @@ use parking_lot::Mutex;
 use prost::Message;
 
 use super::objects;
-use crate::config::{Context, Error, Result};
+use crate::{
+    config::{Context, Error, Result},
+    record::files,
+};
 
 /// The git blob id of some bytes.
 pub type Id = Vec<u8>;
@@ -142,6 +145,9 @@ impl Store {
             io::copy(body, &mut pack)
         };
         write().cannot_at("write to", &self.dir)?;
+        if !self.read_only {
+            files::write_behind(pack, contents.end, span.offset + size);
+        }
         contents.note(kind, id.into(), span);
         Ok(())
     }

@@ -20,6 +20,7 @@ use super::{
     sight::{Exceptions, PathSet, Sight},
     snapshot::{Ledger, Rules, Snapshot, State},
     store::{Id, Store},
+    threads::side_by_side,
 };
 use crate::config::{Env, Error, Result, Workspace};
 
@@ -38,6 +39,8 @@ pub struct Tracker {
     pub(super) exceptions: Exceptions,
     pub(super) git_reader: GitReader,
     cache: Option<Cache>,
+    /// For the next scan, if it was loaded ahead.
+    seed: Option<Seed>,
     /// What the cache's classes depend on, besides the ignore rules.
     cache_settings: Vec<u8>,
     unsaved_files: usize,
@@ -75,6 +78,7 @@ impl Tracker {
             exceptions: Exceptions::new(protected, named, checkout.settings.ignore_case),
             git_reader: GitReader::default(),
             cache: None,
+            seed: None,
             cache_settings: workspace.protected.join("\0").into_bytes(),
             unsaved_files: 0,
         })
@@ -92,7 +96,7 @@ impl Tracker {
         may_write: &dyn Fn(&[u8]) -> bool,
     ) -> Result<SnapshotId> {
         let is_first = self.ledger.first.is_empty();
-        let mut state = self.read_git_state()?;
+        let mut state = if is_first { self.read_git_state_and_seed()? } else { self.read_git_state()? };
         let still_holds = |(survey, rules): &(Survey, &Rules)| {
             (&rules.excludes, &rules.tracked, &rules.files)
                 == (&state.rules.excludes, &state.rules.tracked, &survey.rule_files)
@@ -124,6 +128,14 @@ impl Tracker {
         Ok(id)
     }
 
+    /// Each has git list the whole index.
+    fn read_git_state_and_seed(&mut self) -> Result<State> {
+        let (checkout, git) = (self.checkout.clone(), self.git.clone());
+        let (state, seed) = side_by_side(|| self.read_git_state(), || Seed::load(&checkout, &git))?;
+        self.seed = Some(seed?);
+        state
+    }
+
     /// The boundary would take the run's own record for the agent's doing, and roll it back.
     fn refuse_to_watch_own_store(&self, rules: &Rules) -> Result<()> {
         let store = self.store.dir.canonicalize().unwrap_or_default().join("pack");
@@ -144,7 +156,10 @@ impl Tracker {
         let in_store = |cache: &Cache| cache.store_length <= self.store.synced_length();
         let known =
             self.cache.take().or_else(|| Cache::load(&self.cache_path(), &self.cache_settings).filter(in_store));
-        let seed = known.is_none().then(|| Seed::load(&self.checkout, &self.git)).transpose()?;
+        let seed = match self.seed.take() {
+            None if known.is_none() => Some(Seed::load(&self.checkout, &self.git)?),
+            seed => seed,
+        };
         let sight = match frozen {
             true => Sight::frozen(&self.exceptions, rules),
             false => Sight::WorkTree { exceptions: &self.exceptions, rules, frozen: None },

@@ -3,7 +3,6 @@
 use std::{
     fs::{self, File},
     path::{Path, PathBuf},
-    thread,
 };
 
 use super::{
@@ -14,6 +13,7 @@ use super::{
     paths::read_if_present,
     provision,
     seed::Seed,
+    threads::side_by_side,
     writer::remove_all,
 };
 use crate::{
@@ -139,11 +139,12 @@ impl Checkout {
         provision::narrow(self, &workspace.sparse)?;
         let git = self.git(env).supervised(supervision).with_filters(&self.settings.filters)?;
         let users_git = &users_git.with_filters(&self.settings.filters)?;
-        let (checked_out, status) = thread::scope(|threads| {
-            let status = threads.spawn(|| users_git.run(&["status", "--porcelain", "--ignore-submodules=dirty"]));
-            let checked_out = git.with_config("checkout.workers", "0").run(&["read-tree", "--reset", "-u", "HEAD"]);
-            (checked_out, status.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        });
+        // With its usual twenty threads, the status would take the cores from the checkout.
+        let on_one_core = users_git.with_config("core.preloadIndex", "false");
+        let (checked_out, status) = side_by_side(
+            || git.with_config("checkout.workers", "0").run(&["read-tree", "--reset", "-u", "HEAD"]),
+            || on_one_core.run(&["status", "--porcelain", "--ignore-submodules=dirty"]),
+        )?;
         checked_out?;
         self.uncommitted_left_out = !status?.is_empty();
         if !self.cwd.is_dir() {
@@ -155,7 +156,7 @@ impl Checkout {
         provision::populate_submodules(self, workspace.submodules.as_deref(), &submodule_git)?;
         self.copied = copy_in(self, &workspace.copy, users_git)?;
         if self.tip()?.as_ref() == Some(&self.base.sha) {
-            Seed::record(self, &git)?;
+            Seed::record(self)?;
         }
         Ok(())
     }

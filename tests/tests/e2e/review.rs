@@ -57,6 +57,16 @@ fn the_review_shows_the_evidence_and_a_merge_command_that_works() {
 }
 
 #[test]
+fn the_review_warns_of_a_merge_that_will_conflict() {
+    let home = home();
+    run(&home, "plan_build", BUILD, 0);
+    assert_eq!(home.json(&["review", "last"])["warnings"], json!([]));
+    app(&home).write("src/app.txt", "changed meanwhile\n");
+    app(&home).commit("Change the same line");
+    home.afctl(&["review", "last"]).ok().says("has moved on, and the merge will conflict in src/app.txt");
+}
+
+#[test]
 fn results_and_acceptance_go_stale_when_the_tree_changes() {
     let home = home();
     let receipt = run(&home, "plan_build", BUILD, 0);

@@ -75,6 +75,23 @@ fn the_merge_command_lands_on_the_base_branch() {
 }
 
 #[test]
+fn conflicts_are_those_that_git_then_meets() {
+    let world = World::new("seq 20 > both; seq 20 > apart; echo 1 > gone; seq 100 > moved");
+    let mut run = world.start("r");
+    run.agent(&["**"], "sed -i 1s/.*/ours/ both apart gone moved");
+    run.commit("c");
+    assert!(run.reader().conflicts().unwrap().is_empty());
+    world.sh("sed -i 1s/.*/theirs/ both; echo 21 >> apart; git rm -q gone; git mv moved there; git commit -qam Move");
+    let objects = world.sh("git count-objects");
+    let foreseen = Vec::from_iter(run.reader().conflicts().unwrap());
+    assert_eq!(world.sh("git count-objects"), objects);
+    assert_eq!(foreseen, ["both", "gone"]);
+    assert_eq!(world.sh("git merge af/r >/dev/null || git diff --name-only --diff-filter=U"), foreseen.join("\n"));
+    world.sh("git add -A; git commit -qm Merge");
+    assert!(run.reader().conflicts().unwrap().is_empty());
+}
+
+#[test]
 fn only_merged_or_empty_worktrees_are_removed() {
     let world = World::new(PROJECT);
     world.sh("mkdir ../outside; seq 100000 > ../outside/precious; git init -q --bare ../remote; git remote add origin ../remote");
