@@ -15,7 +15,25 @@ const PI_PLANS: &[&str] =
     &["openai", "openai-codex", "github-copilot", "google-ai-ultra", "kimi-coding", "meta", "xai"];
 
 /// What a rate limit or a lost login holds. Agents with the same account wait together.
-pub fn account(agent: &Agent) -> String {
+///
+/// A key or token in the environment is an account of its own: a schedule that lacks it, or has a stale one, must not
+/// hold up the runs from a shell that has a good one.
+pub fn account(agent: &Agent, env: &Env) -> String {
+    let variable = match (agent.adapter, agent.billing) {
+        (Adapter::ClaudeCode, Some(Billing::Api)) => Some("ANTHROPIC_API_KEY".into()),
+        (Adapter::ClaudeCode, _) => Some("CLAUDE_CODE_OAUTH_TOKEN".into()),
+        (Adapter::Codex, Some(Billing::Subscription)) | (Adapter::Command, _) => None,
+        (Adapter::Codex, _) => Some("CODEX_API_KEY".into()),
+        (Adapter::Pi, _) => named_provider(agent).map(|it| format!("{}_API_KEY", it.to_uppercase().replace('-', "_"))),
+    };
+    match variable.and_then(|name: String| env.get(&name)).filter(|key| !key.is_empty()) {
+        // Enough to tell two keys apart, and too little to give one away.
+        Some(key) => format!("{} #{:04x}", service(agent), crc32fast::hash(key.as_bytes()) as u16),
+        None => service(agent),
+    }
+}
+
+fn service(agent: &Agent) -> String {
     match (agent.adapter, agent.billing) {
         (Adapter::ClaudeCode, Some(Billing::Api)) => "Claude API key".into(),
         (Adapter::ClaudeCode, _) => "Claude subscription".into(),
@@ -81,7 +99,7 @@ pub fn check_login(agent: &Agent, env: &Env) -> Result<()> {
         (Adapter::Command, _) => false,
     };
     if lacks_login {
-        return Err(Error::system(format!("there is no login to {}", account(agent))).hint(login_mend(agent, env)));
+        return Err(Error::system(format!("there is no login to {}", service(agent))).hint(login_mend(agent, env)));
     }
     Ok(())
 }

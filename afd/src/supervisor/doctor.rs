@@ -53,7 +53,8 @@ impl Supervisor {
             in_both(&mut findings, program, "fail", &|env| first_line(&[program, "--version"], env));
         }
         let mut seen = Vec::new();
-        let kind = |agent: &Agent| (agent.adapter, agent.command.clone(), agent.billing, agents::account(agent));
+        let kind =
+            |agent: &Agent| (agent.adapter, agent.command.clone(), agent.billing, agents::account(agent, &shell_env));
         for agent in config.agents() {
             if !seen.contains(&kind(agent)) {
                 seen.push(kind(agent));

@@ -129,3 +129,15 @@ fn init_leads_a_user_who_has_only_a_key_to_billing_api() {
     fake_claude(&home, "succeed");
     app(&home).afctl(&["init"]).ok().says("billing: api");
 }
+
+#[test]
+fn a_request_with_no_token_does_not_hold_up_a_shell_that_has_one() {
+    let home = home();
+    fake_claude(&home, r#"[ "$CLAUDE_CODE_OAUTH_TOKEN" ] || { echo "Not logged in" >&2; exit 1; }; succeed"#);
+    home.start_daemon(&[]);
+    home.request("night", &json!({"workflow": "job"}));
+    wait_for_count(&home, "needs_you", 1);
+    let id =
+        Ran::of(home.afctl_command(&["run", "job", "-d", "--json"]).env("CLAUDE_CODE_OAUTH_TOKEN", "dummy-token")).id();
+    home.wait_for_state(&id, "done");
+}

@@ -38,6 +38,10 @@ fn state_paths_are_created_but_never_overwritten() {
 
 #[test]
 fn agents_share_an_account_only_if_they_share_a_login() {
+    let with_token =
+        |token: &str| account(&Agent::default(), &[("CLAUDE_CODE_OAUTH_TOKEN".into(), token.into())].into());
+    assert!(with_token("fresh") != with_token("stale") && with_token("") == "Claude subscription");
+    let account = |agent: &Agent| account(agent, &Default::default());
     let pi = |model: &str| account(&Agent { adapter: Adapter::Pi, model: Some(model.into()), ..Agent::default() });
     assert_eq!(
         [pi("openrouter/a/b"), pi("openrouter/c"), pi("xai/c")],

@@ -48,7 +48,7 @@ impl Call<'_> {
 /// The agent's reply, or what the attempt comes to without one.
 pub fn take(attempt: &mut Attempt, call: &Call) -> Result<Result<String, Tried>> {
     let (stage, id, agent) = (attempt.stage, attempt.id(), call.agent);
-    let account = agents::account(agent);
+    let account = agents::account(agent, &stage.env);
     if let Some(parking) = stage.host.hold_on(&account) {
         return Ok(Err(Tried::Parked(AttemptOutcome::RateLimited, parking)));
     }
