@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     config::{Diagnostic, Result, Workspace},
+    process::Cancel,
     record::{Heading, StepResult},
     step::{DriverChecks, Request},
 };
@@ -23,6 +24,9 @@ pub trait Driver: Send {
     fn advance(&mut self, finished: Vec<Finished>) -> Result<Next>;
 
     fn checks(&self) -> Arc<dyn DriverChecks>;
+
+    /// Has a driver that may compute for long give up once `cancel` is set. It then asks for no steps.
+    fn obey(&mut self, _cancel: &Cancel) {}
 
     /// The steps that are known before any has run.
     fn planned(&self) -> Vec<Heading> {

@@ -66,6 +66,7 @@ pub fn round(
             parked: Vec::new(),
             stale: Vec::new(),
         };
+        dispatch.driver.obey(&stage.cancel);
         match dispatch.run()? {
             Some(ended) => return Ok(ended),
             // The driver has seen results that no longer stand, so it starts over.

@@ -114,3 +114,22 @@ fn a_script_that_loops_or_eats_memory_fails_its_own_run_only() {
     home.afctl(&["wait", &loops]).exits(1).says("without asking for a step");
     assert!(megabytes(daemon, "VmHWM") < 100.0);
 }
+
+#[test]
+fn a_script_in_a_long_loop_is_stopped_at_once() {
+    let home = home();
+    let spins = ["print('spinning')", "for i in range(1 << 30):", "    for j in range(1 << 30): pass"];
+    home.workflow("loops.star", &script(NO_WORKSPACE, &spins));
+    let spun = |times| {
+        let log = || fs::read_to_string(home.af("afd.log")).unwrap_or_default();
+        wait_for("the loop", || (log().matches("spinning").count() == times).then_some(()));
+    };
+    let id = home.detach(&["loops"]);
+    spun(1);
+    let started = std::time::Instant::now();
+    home.afctl(&["daemon", "restart"]).ok();
+    spun(2);
+    home.afctl(&["kill", &id]).ok();
+    assert!(started.elapsed().as_secs() < limits::SCRIPT_CPU_SECONDS);
+    assert_eq!(home.json(&["status", &id])["state"], "killed");
+}

@@ -12,6 +12,7 @@ use super::{
 use crate::{
     config::{Error, Result},
     drivers::{Driver, Finished, Next, RunContext, Verdict},
+    process::Cancel,
     record::{CheckItem, StepResult, Workflow},
     step::{Candidate, DriverChecks, Request},
 };
@@ -25,6 +26,7 @@ pub struct ScriptDriver {
     /// Those of them that wait for a worker.
     held: vec::IntoIter<Request>,
     arrived: HashMap<String, StepResult>,
+    cancel: Cancel,
 }
 
 /// Shared with the steps, which call the script's checks while it waits for them.
@@ -46,6 +48,7 @@ impl ScriptDriver {
             awaited: Vec::new(),
             held: vec::IntoIter::default(),
             arrived: HashMap::new(),
+            cancel: Cancel::new(),
         })
     }
 
@@ -74,7 +77,11 @@ impl Driver for ScriptDriver {
                 Some(_) => return Ok(Next::Verdict(Verdict::failed_step())),
             },
         };
-        match self.script.ask(&order)? {
+        let reply = match self.script.ask(&order, Some(&self.cancel)) {
+            Err(_) if self.cancel.is_cancelled() => return Ok(Next::Steps(Vec::new())),
+            reply => reply?,
+        };
+        match reply {
             Reply::Steps { requests, workers } => {
                 self.awaited = requests.iter().map(|request| request.id.clone()).collect();
                 self.held = requests.into_iter();
@@ -83,6 +90,10 @@ impl Driver for ScriptDriver {
             Reply::Verdict(verdict) => Ok(Next::Verdict(verdict)),
             other => Err(evaluator::unexpected(other)),
         }
+    }
+
+    fn obey(&mut self, cancel: &Cancel) {
+        self.cancel = cancel.clone();
     }
 
     fn checks(&self) -> Arc<dyn DriverChecks> {
@@ -99,16 +110,19 @@ impl Drop for ScriptDriver {
 }
 
 impl Script {
-    fn ask(&self, order: &Order) -> Result<Reply> {
+    fn ask(&self, order: &Order, cancel: Option<&Cancel>) -> Result<Reply> {
         let mut evaluator = self.evaluator.lock();
-        evaluator.as_mut().ok_or_else(|| Error::conflict("the script is no longer running"))?.ask(&self.name, order)
+        evaluator
+            .as_mut()
+            .ok_or_else(|| Error::conflict("the script is no longer running"))?
+            .ask(&self.name, order, cancel)
     }
 }
 
 impl DriverChecks for Script {
     fn check(&self, key: u32, candidate: &Candidate) -> Result<Vec<CheckItem>> {
         let (handoff, changes) = (candidate.handoff.cloned(), candidate.changes.to_vec());
-        match self.ask(&Order::Check { step: candidate.step.to_owned(), key, handoff, changes })? {
+        match self.ask(&Order::Check { step: candidate.step.to_owned(), key, handoff, changes }, None)? {
             Reply::Items(items) => Ok(items),
             Reply::Plan(text) => plan_check::check(text, &self.roster),
             other => Err(evaluator::unexpected(other)),

@@ -6,14 +6,17 @@
 use std::{
     collections::HashMap,
     fs::File,
-    io::{self, Read},
+    io::{self, PipeReader, Read},
     os::fd::AsFd,
-    sync::LazyLock,
+    sync::{Arc, LazyLock},
     thread,
     time::Duration,
 };
 
-use nix::sys::signal::Signal;
+use nix::{
+    poll::{PollFd, PollFlags, poll},
+    sys::signal::Signal,
+};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
@@ -24,7 +27,7 @@ use super::{
 use crate::{
     config::{Context, Env, Error, Result, limits},
     drivers::lingering::Lingering,
-    process::{self, Piped, Spec, Status},
+    process::{self, Cancel, Piped, Spec, Status},
 };
 
 /// The first argument that makes `afd` an evaluator.
@@ -32,16 +35,36 @@ pub const ARGUMENT: &str = "evaluate";
 /// Starlark parses and compiles by recursion. The stack counts toward the memory limit.
 const STACK_BYTES: usize = 128 << 20;
 const REMEMBERED: usize = 256;
+/// How often a script that is computing is checked for a kill.
+const GLANCE_MS: u8 = 50;
 
 static SPARE: Lingering<Evaluator> = Lingering::new();
 
 pub struct Evaluator {
     link: Link,
+    cancel: Arc<Mutex<Option<Cancel>>>,
     /// `None` for one on a thread.
     process: Option<Piped>,
     is_broken: bool,
     /// It was the spare and has not answered since, so it may have been killed while it was idle.
     is_unproven: bool,
+}
+
+/// An evaluator's output, which is read only for as long as its run goes on.
+struct Replies {
+    pipe: PipeReader,
+    cancel: Arc<Mutex<Option<Cancel>>>,
+}
+
+impl Read for Replies {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while !self.cancel.lock().as_ref().is_some_and(Cancel::is_cancelled) {
+            if poll(&mut [PollFd::new(self.pipe.as_fd(), PollFlags::POLLIN)], GLANCE_MS)? > 0 {
+                return self.pipe.read(buffer);
+            }
+        }
+        Err(io::ErrorKind::ConnectionAborted.into())
+    }
 }
 
 impl Evaluator {
@@ -50,23 +73,26 @@ impl Evaluator {
     }
 
     fn launch() -> Result<Self> {
-        let (link, process) = if cfg!(test) {
+        let (pipe, output, process) = if cfg!(test) {
             // The running program is the test harness.
             let ((their_input, output), (input, their_output)) =
                 io::pipe().and_then(|a| Ok((a, io::pipe()?))).cannot("make a pipe")?;
             let allowance = Allowance { cpu: Duration::from_secs(2), heap: 64 << 20, owns_process: false };
             serve_on_thread(Link::new(their_input, their_output), allowance)?;
-            (Link::new(input, output), None)
+            (input, output, None)
         } else {
             let spec = Spec::new([process::own_program()?, ARGUMENT.into()], "/", Env::new());
             let (process, output, input) = process::spawn_piped(&spec).cannot("start a script's evaluator")?;
-            (Link::new(input, output), Some(process))
+            (input, output, Some(process))
         };
-        Ok(Self { link, process, is_broken: false, is_unproven: false })
+        let cancel = Arc::default();
+        let link = Link::new(Replies { pipe, cancel: Arc::clone(&cancel) }, output);
+        Ok(Self { link, cancel, process, is_broken: false, is_unproven: false })
     }
 
-    /// `script` is its name in messages.
-    pub fn ask(&mut self, script: &str, order: &Order) -> Result<Reply> {
+    /// `script` is its name in messages. Once `cancel` is set, it is not waited for, and cannot be used again.
+    pub fn ask(&mut self, script: &str, order: &Order, cancel: Option<&Cancel>) -> Result<Reply> {
+        *self.cancel.lock() = cancel.cloned();
         let mut reply = self.link.send(order).and_then(|()| self.link.reply());
         while let Ok(Reply::Printed(text)) = &reply {
             tracing::info!("{script} printed {text:?}");
@@ -75,11 +101,15 @@ impl Evaluator {
         let is_unproven = std::mem::take(&mut self.is_unproven);
         reply.or_else(|cause| {
             self.is_broken = true;
+            if cancel.is_some_and(Cancel::is_cancelled) {
+                self.process = None;
+                return Err(Error::conflict(format!("{script} was stopped")));
+            }
             match self.last_words(cause) {
                 Ok(problem) => Err(Error::invalid(format!("{script} {problem}"))),
                 Err(_) if is_unproven => {
                     *self = Self::launch()?;
-                    self.ask(script, order)
+                    self.ask(script, order, cancel)
                 }
                 Err(problem) => Err(Error::system(format!("the evaluator of {script} {problem}"))),
             }
@@ -123,7 +153,7 @@ pub fn consult(script: &str, order: &Order) -> Result<Reply> {
         return Ok(reply.clone());
     }
     let mut evaluator = Evaluator::take()?;
-    let reply = evaluator.ask(script, order)?;
+    let reply = evaluator.ask(script, order, None)?;
     evaluator.release();
     let mut answers = ANSWERS.lock();
     if answers.len() >= REMEMBERED {
