@@ -111,6 +111,20 @@ impl Cause {
     }
 }
 
+/// An error without the JSON around it, where a CLI passes on the body of the service's reply.
+pub fn unwrapped(message: &str) -> String {
+    let inner = message.find('{').and_then(|start| {
+        let body: serde_json::Value = serde_json::from_str(&message[start..]).ok()?;
+        Some(format!("{}{}", &message[..start], body["error"]["message"].as_str()?))
+    });
+    inner.unwrap_or_else(|| message.to_owned())
+}
+
+/// The line in which a CLI says that it has no login, without the warnings and advice around it.
+pub fn login_line(stderr: &str) -> Option<&str> {
+    stderr.lines().find(|line| !line.starts_with("Warning:") && Cause::of(line) == Cause::Login)
+}
+
 /// An HTTP status where the CLIs put one: first in the message, or after a word that announces it.
 fn status(message: &str) -> Option<u64> {
     let announced = ["status", "error"].iter().filter_map(|word| Some(message.split_once(word)?.1));
@@ -137,5 +151,14 @@ mod tests {
         ] {
             assert_eq!(Cause::of(message), cause, "{message}");
         }
+    }
+
+    #[test]
+    fn an_error_is_told_without_its_clutter() {
+        assert_eq!(unwrapped(r#"400 {"error": {"type": "invalid", "message": "too long"}}"#), "400 too long");
+        assert_eq!(unwrapped("expected { here"), "expected { here");
+        let pi = "Warning: No models available. Use /login to log in. See:\n  docs/models.md\n\
+                  No API key found for the selected model.\n\nUse /login to log in.";
+        assert_eq!(login_line(pi), Some("No API key found for the selected model."));
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{
     Event, Outcome, Turn, account, claude, codex, command,
-    failure::Cause,
+    failure::{self, Cause},
     lines::{BadLine, Line, Lines},
     pi, reset, text,
 };
@@ -182,7 +182,7 @@ impl Reader {
                         Ending::caused(Cause::Other, &exited(name, exit, stderr))
                     }
                     (Some(ending), _) => ending,
-                    (None, _) => unfinished(&exited(name, exit, stderr), *spoke, exit),
+                    (None, _) => unfinished(&exited(name, exit, stderr), stderr, *spoke, exit),
                 }
             }
         };
@@ -208,6 +208,8 @@ impl Reader {
             Ending::OverBudget => return Outcome::OverBudget,
             Ending::Error { cause, message, reset } => (cause, message, reset),
         };
+        // A limit's reset time may be in the JSON.
+        let why = if cause == Cause::RateLimit { why } else { text::reason(&failure::unwrapped(&why)) };
         match cause {
             Cause::RateLimit => {
                 let named = self.zone.and_then(|zone| TimeZone::get(&zone).or_else(|_| TimeZone::posix(&zone)).ok());
@@ -245,12 +247,15 @@ pub(super) fn exited(name: &str, exit: Status, stderr: &str) -> String {
 }
 
 /// The stream has no ending. A CLI that got going was cut off; one that did not has said why on stderr.
-fn unfinished(how: &str, spoke: bool, exit: Status) -> Ending {
+fn unfinished(how: &str, stderr: &str, spoke: bool, exit: Status) -> Ending {
     let cause = match Cause::of(how) {
         // What it had logged by then is not why it ended.
         _ if !matches!(exit, Status::Code(_)) => Cause::Transient,
         Cause::Other if spoke => Cause::Transient,
         cause => cause,
     };
-    Ending::caused(cause, &format!("no answer: {how}"))
+    match failure::login_line(stderr).filter(|_| cause == Cause::Login) {
+        Some(line) => Ending::caused(cause, line),
+        None => Ending::caused(cause, &format!("no answer: {how}")),
+    }
 }
