@@ -40,7 +40,11 @@ impl Supervisor {
         let in_both = |findings: &mut Findings, name: &str, severity: &str, look: &dyn Fn(&Env) -> Result<String>| {
             let unattended = |error: Error| {
                 let hint = format!("set PATH or the missing token in {}", self.places.env_file().display());
-                error.about("fine from this shell, but not for schedules, request files and the board").hint(hint)
+                error
+                    .about(
+                        "fine from this shell, but schedules, request files and the board use the daemon's environment",
+                    )
+                    .hint(hint)
             };
             match look(&shell_env) {
                 Ok(found) if own_env != shell_env => {

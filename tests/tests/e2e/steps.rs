@@ -17,8 +17,8 @@ fn verdicts(home: &Home, run: &str) -> Value {
 #[test]
 fn a_computed_why_that_says_nothing_is_refused_at_the_call() {
     let home = home();
-    script(&home, "vague", r#"run.command("commit", "touch ran", why = run.input)"#);
-    for why in [" ", "Commit the changes"] {
+    script(&home, "vague", r#"run.command("commit", "touch ran", why = run.input.replace("_", " "))"#);
+    for why in ["_", "Commit the changes"] {
         let receipt = run(&home, "vague", why, 1);
         has(&receipt["reason"], "why");
         assert!(!in_worktree(&receipt, "ran").exists());
