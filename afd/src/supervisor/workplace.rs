@@ -69,7 +69,7 @@ impl Supervisor {
         if let Some(branch) =
             run.origin.after.as_ref().map(|id| self.find(id)).transpose()?.and_then(|it| it.place?.branch)
         {
-            base = prepare::repository(workspace)?.resolve_base(Some(&branch))?;
+            base.sha = prepare::repository(workspace)?.resolve_base(Some(&branch))?.sha;
         }
         let owner = Owner { state_dir: self.places.state_dir.clone(), run: run.id().into(), step: SETUP_STEP.into() };
         let (worktree, supervision) =

@@ -50,3 +50,19 @@ fn a_run_whose_branch_is_gone_cannot_be_followed() {
     home.afctl(&["prune", "--yes"]).ok();
     home.afctl(&["run", "sh", "true", "--after", id(&idle)]).exits(2).says("is gone");
 }
+
+#[test]
+fn a_review_foresees_its_merge_into_the_branch_that_the_chain_began_on() {
+    let home = home();
+    let ([.., third], repo) = (chain(&home), app(&home));
+    let foresees_conflict =
+        || home.json(&["review", &third])["warnings"].to_string().contains("conflict in src/app.txt");
+    repo.write("other.txt", "unrelated\n");
+    repo.commit("Move on");
+    assert!(!foresees_conflict());
+    repo.write("src/app.txt", "hello\nmine\n");
+    repo.commit("Change the same line");
+    repo.git(&["switch", "--create", "elsewhere"]);
+    assert!(foresees_conflict());
+    has(&home.json(&["review", &third])["merge_command"], "switch main &&");
+}
