@@ -191,13 +191,18 @@ fn from_top(subfolder: &Path, path: &str) -> String {
 }
 
 /// The steps whose results a reviewer relies on: the latest run of each command, and of each review.
+///
+/// Those from before the run's first change only prepared it, provided that another came after to judge it.
 fn evidence(steps: &[StepState]) -> impl Iterator<Item = &StepState> {
     let judges = |step: &&StepState| {
         let is_review = step.handoff.as_ref().is_some_and(|handoff| handoff.get("verdict").is_some());
         let is_test = step.heading.kind == StepKind::Command && step.id() != SETUP_STEP;
         step.status == StepStatus::Passed && (is_review || is_test)
     };
-    let latest: HashMap<_, _> = steps.iter().filter(judges).map(|step| (name_of(step.id()), step.position)).collect();
+    let first_change = steps.iter().position(|step| !step.changes.is_empty() && step.id() != SETUP_STEP);
+    let since = first_change.map(|at| &steps[at..]).filter(|since| since.iter().any(|step| judges(&step)));
+    let judging = since.unwrap_or(steps).iter().filter(judges);
+    let latest: HashMap<_, _> = judging.map(|step| (name_of(step.id()), step.position)).collect();
     steps.iter().filter(move |step| latest.get(&name_of(step.id())) == Some(&step.position))
 }
 

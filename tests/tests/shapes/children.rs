@@ -105,6 +105,7 @@ fn best_of_sends_only_the_winner_to_review() {
     );
     assert_eq!(repo.git(&["diff", "--name-only", "main", run.text("branch")]), "app.txt\nhealthy-b");
     assert_eq!(repo.git(&["log", "--format=%s", &format!("main..{}", run.text("branch"))]), "Make it healthy-b");
+    assert_eq!(home.json(&["review", run.id()])["stale_steps"], json!([]));
     let prompt = run.prompt("judge", 1);
     assert!(prompt.contains("+healthy-a") && !prompt.contains("attempt-3"), "{prompt}");
     let states: Value = home.json(&["list"]).as_array().unwrap().iter().map(|run| run["state"].clone()).collect();
