@@ -20,17 +20,21 @@ pub fn stderr_file(step: &Step) -> String {
 }
 
 pub fn last_words(cx: &Context, run: &Run, steps: &[Step]) -> String {
-    by_red_command(cx, run, steps) + &by_reviewer(run, steps)
+    by_red_command(cx, run, steps) + &by_reviewers(run, steps)
 }
 
-/// The findings of a review that ended the run, which are its whole result.
-fn by_reviewer(run: &Run, steps: &[Step]) -> String {
+/// The findings of the reviews that were a run's last work by agents, and so are its whole result.
+fn by_reviewers(run: &Run, steps: &[Step]) -> String {
     let is_review = |step: &&Step| {
         let handoff = step.handoff_json.as_deref().and_then(|handoff| handoff.parse::<Value>().ok());
         run.at_rest && step.status == "passed" && handoff.is_some_and(|handoff| handoff.get("findings").is_some())
     };
-    let Some(last) = steps.iter().rfind(|step| !step.invalidated).filter(is_review) else { return String::new() };
-    format!("\n{}\n{}", text::bold(&format!("{} found", last.id)), text::indent(&step::handoff(last), "  "))
+    let turns = steps.iter().filter(|step| step.kind == "agent" && step.round == run.round && !step.invalidated);
+    let reviews: Vec<_> = turns.rev().take_while(is_review).collect();
+    let found = |review: &&Step| {
+        format!("\n{}\n{}", text::bold(&format!("{} found", review.id)), text::indent(&step::handoff(review), "  "))
+    };
+    reviews.iter().rev().map(found).collect()
 }
 
 /// The last words of the command on which a run failed. That step passed, so it has no failure to show.

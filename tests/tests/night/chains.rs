@@ -91,6 +91,7 @@ fn a_red_review_of_a_range_fails_the_run_and_keeps_the_findings() {
     assert!(read(home.in_run(&ran.id(), "artifacts/review.md")).contains("It evaluates input"));
     repo.afctl(&["status", "last"]).exits(1).says("It evaluates input");
     repo.afctl(&["run", "review_change", "HEAD~1..HEAD"]).ok().says("Fine");
+    repo.afctl(&["run", "review_panel", "HEAD~2..HEAD~1"]).exits(1).says("review-security found").says("It evaluates");
     repo.afctl(&["run", "review_change", "nowhere..HEAD"]).exits(1).says("nowhere");
 }
 
