@@ -57,6 +57,11 @@ impl Places {
         self.state_dir.join("worktrees")
     }
 
+    /// A folder for each run, with the copies of their CLI's state that its sandboxed agents work in.
+    pub fn agent_copies(&self) -> PathBuf {
+        self.state_dir.join("agents")
+    }
+
     pub fn database(&self) -> PathBuf {
         self.state_dir.join("trace.db")
     }

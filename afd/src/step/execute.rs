@@ -193,6 +193,8 @@ pub enum Cut {
     Transient,
     Stalled,
     SessionGone,
+    /// The token that the turn was given ran out. Some last only half an hour.
+    LoginRenewed,
     /// Something wrote to the tree while it shared it with other steps. Alone, it can be told whether it did.
     Suspect,
 }
@@ -209,6 +211,7 @@ impl CutOffs {
         let seconds: &[u64] = match cut {
             Cut::Transient => &[1, 10, 60, 300],
             Cut::Stalled => &[0, 0],
+            Cut::LoginRenewed => &[0; 24],
             Cut::SessionGone | Cut::Suspect => &[0],
         };
         let earlier = self.past.iter().filter(|past| **past == cut).count();

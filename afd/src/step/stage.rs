@@ -12,10 +12,10 @@ use parking_lot::Mutex;
 
 use super::{AgentRef, Allowance, ChildRun, Request, SharedTree, Spender};
 use crate::{
-    agents,
+    agents::{self, StateCopy},
     config::{Agent, Env, Error, Places, Result, Workspace},
     process::{Cancel, Grants, Owner, Sandbox, Secrets, Spec},
-    record::{Event, Recorder, Settings, StepResult, StepState, Wait, files},
+    record::{Event, Recorder, Session, Settings, StepResult, StepState, Wait, files},
     tree::Checkout,
 };
 
@@ -146,14 +146,16 @@ impl Stage {
         if let Some(sandbox) = self.sandboxes.lock().get(name) {
             return Ok(sandbox.clone());
         }
-        let mut agent_state = Vec::new();
+        let (mut agent_state, mut readable) = (Vec::new(), Vec::new());
         if let Some(agent) = agent {
-            agent_state = agents::state_paths(agent, &self.env)?;
             agent_state.push(self.session_folder()?);
+            if let Some(linked) = agents::state_folder(agent.adapter, &self.env) {
+                agent_state.push(self.copies_folder());
+                readable.push(linked);
+            }
         }
         let checkout = self.tree.as_ref().map(|tree| &tree.checkout);
         let mut forbidden = vec![self.places.config_dir.clone(), self.places.state_dir.clone()];
-        let mut readable = Vec::new();
         if let Some(checkout) = checkout.filter(|checkout| checkout.branch.is_some()) {
             forbidden.extend([checkout.repo.top.clone(), checkout.repo.common_dir.clone()]);
             readable.push(checkout.repo.common_dir.clone());
@@ -170,6 +172,20 @@ impl Stage {
         let sandbox = Sandbox::new(self.settings.workspace.as_ref().unwrap_or(&Workspace::default()), &grants)?;
         self.sandboxes.lock().insert(name.to_owned(), sandbox.clone());
         Ok(sandbox)
+    }
+
+    /// The copy of its CLI's state for a sandboxed turn, unless the workspace lets steps write the person's own.
+    pub(super) fn state_copy(&self, agent: &Agent, session: &Session) -> Result<Option<StateCopy>> {
+        let mut writable = self.settings.workspace.iter().flat_map(|workspace| &workspace.writable);
+        if agents::state_folder(agent.adapter, &self.env).is_none_or(|own| writable.any(|it| own.starts_with(it))) {
+            return Ok(None);
+        }
+        StateCopy::new(agent, &self.env, &self.copies_folder(), &self.session_folder()?.join(&session.key))
+    }
+
+    /// The copies hold logins, so they are not in the bundle.
+    fn copies_folder(&self) -> PathBuf {
+        self.places.agent_copies().join(self.recorder.id())
     }
 
     /// A process of `step`, as yet with no input, timeout or sandbox.

@@ -16,7 +16,7 @@ use std::{
 
 use af_tests::model::{Cli, Model, RealClis, Reply, Role};
 use afd::{
-    agents::{self, Event, Isolated, Outcome, Reader, Turn},
+    agents::{self, Event, Isolated, Outcome, Reader, StateCopy, Turn},
     config::{self, Agent, Env, Usd, Workspace},
     process::{self, Cancel, Flow, Grants, Owner, Sandbox, Sink, Spec, Stream},
     record::{Session, Usage},
@@ -86,12 +86,14 @@ impl Rig {
     fn turn(&mut self, prompt: &str, script: impl IntoIterator<Item = Reply>) -> Outcome {
         self.model.script(script);
         let folder = self.root.path().join("files");
+        let copy = || StateCopy::new(&self.agent, &self.env, &folder, &folder.join(&self.session.key)).unwrap();
+        let state = self.sandboxed.then(copy).flatten();
         let turn = Turn {
             agent: &self.agent,
             prompt,
             session: &self.session,
             cwd: &self.cwd,
-            env: &self.env,
+            env: state.as_ref().map_or(&self.env, |copy| &copy.env),
             folder: &folder,
             run: "run",
             step: "step",
@@ -129,7 +131,7 @@ impl Rig {
         let grants = Grants {
             work_tree: &self.cwd,
             artifacts: folder,
-            agent_state: &agents::state_paths(&self.agent, &self.env).unwrap(),
+            agent_state: &[],
             readable: &[],
             // As when the daemon's own folders are in there: the hardest case for a CLI.
             forbidden: &["/tmp/agentflows".into(), "/var/tmp/agentflows".into()],

@@ -8,6 +8,7 @@ mod graphs;
 mod guards;
 mod main_job;
 mod shapes;
+mod state;
 mod waits;
 
 use af_tests::{

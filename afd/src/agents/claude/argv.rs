@@ -51,7 +51,7 @@ pub fn build(turn: &Turn, launch: &mut Launch) -> Result<()> {
     // Claude refuses a cap of zero.
     launch.option("--max-budget-usd", turn.dollars_left.map(|left| left.0.max(1e-6).to_string()));
     tools(turn, launch);
-    settings(turn, launch);
+    settings(turn.agent.billing, turn.trusts_repository(), launch);
     instructions(turn, launch)?;
     launch.args(&turn.agent.args);
 
@@ -62,6 +62,12 @@ pub fn build(turn: &Turn, launch: &mut Launch) -> Result<()> {
     launch.env.entry("CLAUDE_CODE_MAX_RETRIES".into()).or_insert_with(|| "2".into());
     launch.defuse_slash();
     Ok(())
+}
+
+/// A command that Claude answers by itself, once it has a valid token. `auth status` would not renew one.
+pub fn show_usage(launch: &mut Launch) {
+    launch.args(["-p", "/usage", "--no-session-persistence", "--tools", ""]);
+    settings(None, false, launch);
 }
 
 /// Claude would only warn of a level that it does not know.
@@ -116,8 +122,8 @@ fn mcp_servers(turn: &Turn) -> Vec<String> {
     declared.flatten().map(|name| name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")).collect()
 }
 
-fn settings(turn: &Turn, launch: &mut Launch) {
-    let key = (turn.agent.billing != Some(Billing::Api)).then_some("ANTHROPIC_API_KEY");
+fn settings(billing: Option<Billing>, trusts_repository: bool, launch: &mut Launch) {
+    let key = (billing != Some(Billing::Api)).then_some("ANTHROPIC_API_KEY");
     // A settings file can set the same variables, so they are also blanked by the settings that outrank all others.
     let mut blanked = Map::new();
     for name in OTHER_BILLING.iter().copied().chain(key) {
@@ -125,7 +131,7 @@ fn settings(turn: &Turn, launch: &mut Launch) {
         blanked.insert(name.to_owned(), "".into());
     }
     let mut settings = json!({"env": blanked, "apiKeyHelper": ""});
-    if !turn.trusts_repository() {
+    if !trusts_repository {
         // Its settings are left out whole: besides hooks, their `env` can send the login to another server.
         launch.args(["--setting-sources", "user", "--strict-mcp-config"]);
         settings["disableAllHooks"] = true.into();

@@ -3,5 +3,5 @@
 mod argv;
 mod stream;
 
-pub(super) use argv::build;
+pub(super) use argv::{build, show_usage};
 pub(super) use stream::Claude;

@@ -1,4 +1,4 @@
-//! Who pays, and where state lives.
+//! Who pays.
 
 use super::*;
 
@@ -19,21 +19,10 @@ fn only_a_flat_rate_login_is_unmetered() {
         let mut scene = Scene::new(adapter);
         scene.agent.model = model.map(Into::into);
         scene.env.insert(key.into(), "dummy".into());
-        state_paths(&scene.agent, &scene.env).unwrap();
+        fs::create_dir_all(state_folder(adapter, &scene.env).unwrap()).unwrap();
         files.iter().for_each(|(name, text)| fs::write(scene.home.path().join(name), text).unwrap());
         assert_eq!(billing(&scene.agent, &scene.env), expected, "{adapter:?} {model:?} {files:?} {key}");
     }
-}
-
-#[test]
-fn state_paths_are_created_but_never_overwritten() {
-    let scene = Scene::new(Adapter::ClaudeCode);
-    let expected = [".claude", ".claude.json"].map(|name| scene.home.path().join(name));
-    assert_eq!(state_paths(&scene.agent, &scene.env).unwrap(), expected);
-    assert!(expected[0].is_dir() && expected[1].is_file());
-    fs::write(&expected[1], "mine").unwrap();
-    state_paths(&scene.agent, &scene.env).unwrap();
-    assert_eq!(fs::read_to_string(&expected[1]).unwrap(), "mine");
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod endings;
 mod fuzz;
 mod launches;
 mod recorded;
+mod state;
 
 use std::{
     fs,

@@ -19,7 +19,7 @@ pub struct Grants<'a> {
     /// The top of the work tree, or the empty folder of an agent with no workspace.
     pub work_tree: &'a Path,
     pub artifacts: &'a Path,
-    /// The agent's own state. A missing one is made as a folder, unless its name has an extension.
+    /// The folders of an agent's sessions and of its CLI's state.
     pub agent_state: &'a [PathBuf],
     /// What a container must also see, read-only: the repository's git folder, and files named in the argv.
     pub readable: &'a [PathBuf],

@@ -61,17 +61,19 @@ pub fn take(attempt: &mut Attempt, call: &Call) -> Result<Result<String, Tried>>
     let cwd = stage.agent_cwd(attempt.request)?;
     let sandbox = stage.sandbox(Some(agent), &cwd)?;
     let protection = sandbox.protection();
+    let sandboxed = matches!(protection, Protection::Landlock | Protection::Container);
+    let state = if sandboxed { stage.state_copy(agent, &call.session)? } else { None };
     let dollars_left = allowance.dollars_left();
     let turn = agents::Turn {
         agent,
         prompt: call.prompt,
         session: &call.session,
         cwd: &cwd,
-        env: &stage.env,
+        env: state.as_ref().map_or(&stage.env, |copy| &copy.env),
         folder: &stage.session_folder()?,
         run: stage.recorder.id(),
         step: id,
-        sandboxed: matches!(protection, Protection::Landlock | Protection::Container),
+        sandboxed,
         read_only: stage.tree.is_some() && call.writes.iter().any(Vec::is_empty),
         trust: stage.settings.workspace.as_ref().is_some_and(|workspace| workspace.trust),
         dollars_left: dollars_left.as_ref().map(|(left, _)| *left),
@@ -140,6 +142,9 @@ pub fn take(attempt: &mut Attempt, call: &Call) -> Result<Result<String, Tried>>
         }
         (Outcome::RateLimited { until }, ..) => {
             Tried::Parked(AttemptOutcome::RateLimited, stage.host.hold(&account, Hold::RateLimit { until }))
+        }
+        (Outcome::LoginLost { why, .. }, ..) if state.is_some_and(|it| it.has_newer_login(agent, &stage.env)) => {
+            Tried::CutOff(Cut::LoginRenewed, model_error(format!("its login had to be renewed: {why}")))
         }
         (Outcome::LoginLost { why, mend }, ..) => {
             Tried::Parked(AttemptOutcome::LoginLost, stage.host.hold(&account, Hold::LoginLost { why, mend }))

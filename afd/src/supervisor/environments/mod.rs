@@ -61,6 +61,8 @@ impl Supervisor {
     }
 
     pub(super) fn forget_env(&self, id: &str) -> Result<()> {
+        // A step can leave something there that cannot be removed, which must not keep the secrets.
+        super::log(id, files::remove(&self.places.agent_copies().join(id)));
         self.keep_fingerprints(id)?;
         files::remove(&self.env_file(id))
     }
@@ -105,7 +107,8 @@ impl Supervisor {
 
     /// Removes those that a crash left behind.
     pub(super) fn sweep_envs(&self, in_use: impl Fn(&str) -> bool) -> Result<()> {
-        let stored = fs::read_dir(self.env_file("")).into_iter().flatten().flatten();
+        let stored =
+            [self.env_file(""), self.places.agent_copies()].into_iter().flat_map(fs::read_dir).flatten().flatten();
         stored
             .map(|file| file.file_name().to_string_lossy().into_owned())
             .filter(|id| !in_use(id))
