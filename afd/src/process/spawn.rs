@@ -89,17 +89,17 @@ pub fn spawn(spec: &Spec, role: Role, stdio: [Option<BorrowedFd>; 3]) -> Result<
 
 fn environment(spec: &Spec, role: &Role) -> Result<Vec<CString>> {
     let mut entries = Vec::with_capacity(spec.env.len() + 2);
-    let tmpdir = spec.sandbox.private_tmp();
+    let replaced = spec.sandbox.variables();
     for (name, value) in &spec.env {
         if name.is_empty() || name.contains('=') {
             return Err(Error::invalid(format!("{name:?} cannot be the name of an environment variable")));
         }
-        if name != mark::VARIABLE && (name != "TMPDIR" || tmpdir.is_none()) {
+        if name != mark::VARIABLE && replaced.iter().all(|(other, _)| other != name) {
             entries.push(c_string([name, "=", value].concat(), name)?);
         }
     }
-    if let Some(tmpdir) = tmpdir {
-        entries.push(c_string([b"TMPDIR=", tmpdir.as_os_str().as_bytes()].concat(), "TMPDIR")?);
+    for (name, path) in replaced {
+        entries.push(c_string([name.as_bytes(), b"=", path.as_os_str().as_bytes()].concat(), name)?);
     }
     if let Role::Step(mark) = role {
         entries.push(c_string(mark.variable.as_str(), "the step's name")?);

@@ -33,6 +33,18 @@ const VARIABLES: &[&str] = &[
     "GOMODCACHE",
 ];
 
+/// Tools whose scratch cannot be granted where it is: it has a new name in HOME each time, or lies among the person's
+/// own files. The variable that moves each, and its name in our folder of the general cache.
+const MOVED: &[(&str, &str)] = &[
+    // nyc and tap.
+    ("SPAWN_WRAP_SHIM_ROOT", ""),
+    ("BABEL_CACHE_PATH", "babel.json"),
+    ("HATCH_DATA_DIR", "hatch"),
+    ("PDM_LOG_DIR", "pdm"),
+    // Pipenv.
+    ("WORKON_HOME", "virtualenvs"),
+];
+
 pub struct Cache<'a> {
     pub path: PathBuf,
     pub is_file: bool,
@@ -54,6 +66,16 @@ pub fn all(env: &Env) -> Vec<Cache<'_>> {
         }));
     }
     caches
+}
+
+/// Our folder of the general cache.
+pub fn own_folder(env: &Env) -> Option<PathBuf> {
+    Some(variable(env, "XDG_CACHE_HOME").or_else(|| Some(variable(env, "HOME")?.join(".cache")))?.join("agentflows"))
+}
+
+/// The variables that lead those tools into `folder`.
+pub fn moved_into(folder: &Path) -> impl Iterator<Item = (&'static str, PathBuf)> {
+    MOVED.iter().map(|(variable, name)| (*variable, folder.join(name)))
 }
 
 /// The value of a variable, if it is an absolute path. Of a list such as GOPATH, the first.

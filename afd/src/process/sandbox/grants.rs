@@ -2,14 +2,16 @@
 
 use std::{
     fs::{DirBuilder, File},
-    os::unix::fs::DirBuilderExt,
+    os::unix::fs::{DirBuilderExt, FileTypeExt},
     path::{Path, PathBuf},
 };
+
+use nix::unistd::geteuid;
 
 use super::caches::{self, Cache};
 use crate::config::{Context, Env, Error, Result};
 
-const SHARED: [&str; 3] = ["/tmp", "/var/tmp", "/dev"];
+const SHARED: [&str; 2] = ["/tmp", "/var/tmp"];
 /// For when `/dev` cannot be granted whole, because `/dev/shm` holds a forbidden folder.
 const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts"];
 
@@ -65,7 +67,9 @@ impl Grants<'_> {
             !forbidden.iter().chain(&home).any(|folder| folder.starts_with(&real))
                 && !forbidden.iter().any(|folder| real.starts_with(folder))
         };
-        granted.extend(SHARED.iter().chain(&DEVICES).map(PathBuf::from).filter(|path| is_safe(path)));
+        // Anyone else is kept from the disks by their modes.
+        let devices = if geteuid().is_root() { all_but_disks(Path::new("/dev")) } else { vec!["/dev".into()] };
+        granted.extend(SHARED.iter().chain(&DEVICES).map(PathBuf::from).chain(devices).filter(|path| is_safe(path)));
         for Cache { path, is_file, is_wanted } in caches::all(self.env) {
             let exists = path.exists();
             if (exists || is_wanted()) && is_safe(&path) && (exists || make_cache(&path, is_file)) {
@@ -82,12 +86,30 @@ impl Grants<'_> {
         Ok((granted, Some(self.private_tmp.into())))
     }
 
+    /// The variables that move tools' scratch out of HOME. A value of the person's stays if it is among the `granted`.
+    pub(super) fn scratch_variables(&self, granted: &[PathBuf]) -> Vec<(&'static str, PathBuf)> {
+        let is_granted = |path: &PathBuf| granted.iter().any(|folder| path.starts_with(folder));
+        let folder = caches::own_folder(self.env).filter(|folder| is_granted(folder) && make_cache(folder, false));
+        let is_needed =
+            |name: &str| self.env.get(name).is_none_or(|own| Path::new(own).is_absolute() && !is_granted(&own.into()));
+        folder.iter().flat_map(|folder| caches::moved_into(folder)).filter(|(name, _)| is_needed(name)).collect()
+    }
+
     /// In place, the work tree is the main checkout and holds its git folder.
     fn forbidden(&self) -> Vec<PathBuf> {
         let work_tree = resolve(self.work_tree);
         let git = work_tree.join(".git");
         self.forbidden.iter().map(|path| resolve(path)).filter(|path| *path != work_tree && *path != git).collect()
     }
+}
+
+/// The folders and character devices in `folder`. A link may lead to a disk.
+fn all_but_disks(folder: &Path) -> Vec<PathBuf> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir() || kind.is_char_device()))
+        .map(|it| it.path())
+        .collect()
 }
 
 /// Follows the symlinks in as much of `path` as exists.
@@ -106,4 +128,21 @@ fn make_folder(path: &Path) -> Result<()> {
 /// Where we cannot make it either, the tool would do no better without the sandbox.
 fn make_cache(path: &Path, is_file: bool) -> bool {
     if is_file { File::create_new(path).is_ok() || path.exists() } else { make_folder(path).is_ok() }
+}
+
+#[cfg(test)]
+mod tests {
+    use nix::sys::stat::{Mode, SFlag, mknod};
+
+    use super::*;
+
+    #[test]
+    fn root_is_not_granted_a_disk_or_a_link_to_one() {
+        let dev = tempfile::tempdir().unwrap();
+        make_folder(&dev.path().join("shm")).unwrap();
+        // Only root can make one. This number is no device's.
+        let _ = mknod(&dev.path().join("disk"), SFlag::S_IFBLK, Mode::empty(), 0);
+        std::os::unix::fs::symlink("disk", dev.path().join("root")).unwrap();
+        assert_eq!(all_but_disks(dev.path()), [dev.path().join("shm")]);
+    }
 }

@@ -4,11 +4,7 @@ mod caches;
 mod container;
 mod grants;
 
-use std::{
-    io,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{io, path::PathBuf, sync::Arc};
 
 use container::Container;
 pub(super) use container::{Launch, Lease};
@@ -63,7 +59,8 @@ enum Kind {
 #[derive(Debug)]
 struct Landlock {
     rules: WriteRules,
-    private_tmp: Option<PathBuf>,
+    /// They lead a step to folders that it can write.
+    variables: Vec<(&'static str, PathBuf)>,
 }
 
 impl Sandbox {
@@ -75,8 +72,10 @@ impl Sandbox {
             SandboxMode::Auto if Protection::of_auto() == Protection::Unavailable => Kind::Unavailable,
             SandboxMode::Auto => {
                 let (writable, private_tmp) = grants.on_host(&workspace.writable)?;
+                let mut variables = grants.scratch_variables(&writable);
+                variables.extend(private_tmp.map(|folder| ("TMPDIR", folder)));
                 let rules = WriteRules::new(&writable).cannot("set up the Landlock sandbox")?;
-                rules.map_or(Kind::Unavailable, |rules| Kind::Landlock(Landlock { rules, private_tmp }.into()))
+                rules.map_or(Kind::Unavailable, |rules| Kind::Landlock(Landlock { rules, variables }.into()))
             }
         }))
     }
@@ -121,11 +120,11 @@ impl Sandbox {
         }
     }
 
-    /// What TMPDIR must be, where the usual one is not writable.
-    pub(super) fn private_tmp(&self) -> Option<&Path> {
+    /// The variables that replace a step's own.
+    pub(super) fn variables(&self) -> &[(&'static str, PathBuf)] {
         match &self.0 {
-            Kind::Landlock(landlock) => landlock.private_tmp.as_deref(),
-            Kind::Off | Kind::Unavailable | Kind::Container(_) => None,
+            Kind::Landlock(landlock) => &landlock.variables,
+            Kind::Off | Kind::Unavailable | Kind::Container(_) => &[],
         }
     }
 

@@ -87,6 +87,18 @@ fn a_temporary_folder_that_holds_our_state_is_replaced() {
 }
 
 #[test]
+fn scratch_that_a_tool_would_make_in_home_is_moved_unless_the_person_has_a_place_for_it() {
+    let dir = scratch();
+    let (mut machine, home) = (Machine::at(dir.path()), dir.path().join("home").display().to_string());
+    machine.env.insert("WORKON_HOME".into(), format!("{home}/.virtualenvs"));
+    machine.env.insert("HATCH_DATA_DIR".into(), format!("{home}/hatch"));
+    let workspace = Workspace { writable: vec![format!("{home}/hatch").into()], ..Workspace::default() };
+    let script = "set -e; mkdir ${SPAWN_WRAP_SHIM_ROOT:-~}/.node-spawn-wrap-$$ $WORKON_HOME; echo $HATCH_DATA_DIR";
+    assert_eq!(stdout_of(&machine.step(&workspace, script)), format!("{home}/hatch\n"));
+    assert!(dir.path().join("home/.cache/agentflows/virtualenvs").is_dir());
+}
+
+#[test]
 fn a_cache_variable_cannot_open_a_forbidden_folder() {
     let dir = scratch();
     let mut machine = Machine::at(dir.path());
