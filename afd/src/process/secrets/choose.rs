@@ -19,6 +19,9 @@ const ABOUT_WORDS: &[&str] = &["FILE", "PATH", "DIR", "SOCK", "TYPE", "METHOD", 
 /// A lone word or number occurs by chance more readily than a mixture does.
 const SHORTEST_MIXED: usize = 6;
 const SHORTEST_PLAIN: usize = 8;
+/// The shortest that is masked beside its name, and values of that length that are settings.
+const SHORTEST_NAMED: usize = 4;
+const SWITCHES: &[&str] = &["true", "false", "none", "null", "auto", "basic", "oauth", "enabled"];
 /// The shortest line of a secret of many lines that is masked by itself.
 const SHORTEST_LINE: usize = 20;
 
@@ -27,7 +30,8 @@ pub fn forms(env: &Env, extra: impl IntoIterator<Item = impl AsRef<str>>) -> Vec
     let extra: Vec<_> = extra.into_iter().collect();
     let extra = extra.iter().map(AsRef::as_ref);
     let named = env.iter().filter(|(name, _)| looks_secret(name)).map(|(_, value)| value.as_str());
-    let passwords = env.values().map(String::as_str).chain(extra.clone()).filter_map(url_password);
+    let urls = env.values().map(String::as_str).chain(extra.clone());
+    let passwords = urls.clone().filter_map(url_login).map(|(_, password)| password);
     let mut forms = BTreeSet::new();
     for value in named.chain(extra).chain(passwords).map(str::trim).filter(|value| is_worth_masking(value)) {
         let lines =
@@ -37,6 +41,13 @@ pub fn forms(env: &Env, extra: impl IntoIterator<Item = impl AsRef<str>>) -> Vec
             // Twice escaped is JSON that a tool printed, inside an agent's stream.
             forms.extend([part.to_owned(), json_escaped(&escaped), ascii_only(&escaped), escaped]);
         }
+    }
+    // A short one would occur by chance, but not beside its name or its user, which is how a dump or a URL shows it.
+    let assigned = env.iter().filter(|(name, value)| looks_secret(name) && is_short_secret(value));
+    let assigned = assigned.map(|(name, value)| format!("{name}={value}"));
+    let logins = urls.filter_map(url_login).filter(|(_, password)| is_short_secret(password));
+    for phrase in assigned.chain(logins.map(|(user, password)| format!("{user}:{password}@"))) {
+        forms.extend([json_escaped(&phrase), phrase]);
     }
     forms.into_iter().collect()
 }
@@ -51,10 +62,10 @@ fn looks_secret(name: &str) -> bool {
         && !name.starts_with("GIT_CONFIG_KEY_")
 }
 
-/// The password in `scheme://user:password@host`, whatever the variable is called.
-fn url_password(value: &str) -> Option<&str> {
+/// The user and the password in `scheme://user:password@host`, whatever the variable is called.
+fn url_login(value: &str) -> Option<(&str, &str)> {
     let authority = value.split_once("://")?.1.split('/').next()?;
-    Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
+    authority.rsplit_once('@')?.0.split_once(':')
 }
 
 fn is_worth_masking(value: &str) -> bool {
@@ -64,6 +75,12 @@ fn is_worth_masking(value: &str) -> bool {
     let top = Path::new(value).components().take(2).collect::<PathBuf>();
     let is_path = value.starts_with("~/") || value.starts_with("./") || top.is_absolute() && top.is_dir();
     value.len() >= if is_plain { SHORTEST_PLAIN } else { SHORTEST_MIXED } && !is_path
+}
+
+fn is_short_secret(value: &str) -> bool {
+    (SHORTEST_NAMED..SHORTEST_PLAIN).contains(&value.len())
+        && !is_worth_masking(value)
+        && !SWITCHES.iter().any(|word| value.eq_ignore_ascii_case(word))
 }
 
 fn json_escaped(text: &str) -> String {

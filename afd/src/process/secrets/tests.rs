@@ -34,6 +34,15 @@ fn a_password_in_a_url_and_a_line_of_a_key_are_masked() {
 }
 
 #[test]
+fn a_short_secret_is_masked_only_beside_its_name_or_its_user() {
+    let env = [("PGPASSWORD", "tiger"), ("DB", "postgres://app:lion@db/app"), ("USE_AUTH", "true"), ("MY_KEY", "1")];
+    let secrets = Secrets::new(&env.map(|(name, value)| (name.into(), value.into())).into(), [""; 0]);
+    let dump = env.map(|(name, value)| format!("{name}={value}")).join(" ");
+    assert_eq!(secrets.mask(&dump), "*** DB=postgres://***db/app USE_AUTH=true MY_KEY=1");
+    assert_eq!(secrets.mask("a tiger and a lion"), "a tiger and a lion");
+}
+
+#[test]
 fn json_is_masked_and_stays_json() {
     let secret = "pa\"ss\\wörd\\";
     let secrets = secrets(&[secret, "next-1234", "12345678"]);
