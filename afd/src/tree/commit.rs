@@ -16,7 +16,10 @@ use super::{
     stage::Staged,
     tree_builder::{TreeBuilder, set_versions},
 };
-use crate::config::{Context, Error, Result};
+use crate::{
+    config::{Context, Error, Result},
+    record::crash_point,
+};
 
 const LOCK_POLL: Duration = Duration::from_millis(20);
 const LOCK_POLLS: usize = 100;
@@ -124,7 +127,10 @@ impl Tracker {
             versions.insert(path, builder.merge(old, ours, new)?.unwrap_or(new));
         }
         set_versions(&git, &versions, to.len())?;
-        git.run(&["update-ref", "-m", reason, "HEAD", to, from]).map(drop)
+        crash_point("before-branch-move");
+        git.run(&["update-ref", "-m", reason, "HEAD", to, from])?;
+        crash_point("after-branch-move");
+        Ok(())
     }
 
     fn staged_versions(&self) -> Result<BTreeMap<Vec<u8>, Version>> {

@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     config::{Context, Error, Result},
-    record::files,
+    record::{crash_point, files},
 };
 
 const VIOLATIONS: &str = "violations.json";
@@ -126,6 +126,7 @@ impl Tracker {
         let entries: Vec<_> = restorable().map(|delta| delta.before.clone()).collect();
         let folders: Vec<_> =
             restorable().map(|delta| delta.after.clone()).filter(|now| now.kind() == FOLDER).collect();
+        crash_point("before-save");
         self.save_current(&entries, &folders, saved)?;
         let mut tree = Finder::new(&self.store, &before.tree);
         let mut modes = |path: &[u8]| Ok(Some(tree.find(path)?).filter(|old| old.kind() == FOLDER).map(|old| old.mode));
@@ -180,6 +181,7 @@ impl Tracker {
         for entry in entries {
             match entry.kind() {
                 FILE => writer.file(&entry.path, entry.mode, modes, |file| {
+                    crash_point("in-rollback");
                     self.store.copy_to(&entry.id, file)?;
                     file.sync_data().cannot("write a file")
                 })?,

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     config::{Context, Env, Error, Isolation, Result, Workspace},
-    record::files,
+    record::{crash_point, files},
 };
 
 impl Checkout {
@@ -119,7 +119,9 @@ impl Checkout {
             return Err(Error::conflict(format!("{} is in use, and is not this run's worktree", taken.display()))
                 .hint("move it away, then resume the run"));
         }
-        files::replace_durably(&self.unfinished_mark(), b"")
+        // Made in place: it has no content to tear, and a kill would leave a temporary file beside the worktrees.
+        files::write(&self.unfinished_mark(), b"")?;
+        files::sync(self.root.parent().unwrap_or(&self.root))
     }
 
     fn create(&mut self, workspace: &Workspace, env: &Env, users_git: &Git, supervision: &Supervision) -> Result<()> {
@@ -135,6 +137,7 @@ impl Checkout {
         let add = ["worktree", "add", "--quiet", "--no-checkout"].map(std::ffi::OsStr::new);
         users_git.run(&[add.as_slice(), &[self.root.as_os_str(), branch.as_ref()]].concat())?;
         drop(registry);
+        crash_point("in-worktree");
 
         provision::narrow(self, &workspace.sparse)?;
         let git = self.git(env).supervised(supervision).with_filters(&self.settings.filters)?;

@@ -73,8 +73,8 @@ impl<'a> Audit<'a> {
             (repo.git(&["status", "--porcelain"]), repo.git(&["log", "--format=%s"])),
             (String::new(), "Start".into())
         );
-        let worktrees = fs::read_dir(home.af("worktrees")).unwrap().flatten().filter(|entry| entry.path().is_dir());
-        assert_eq!(worktrees.count(), receipts.len());
+        let worktrees = fs::read_dir(home.af("worktrees")).unwrap();
+        assert_eq!(worktrees.count(), receipts.len(), "one worktree for each run, and nothing beside them");
         receipts.len()
     }
 

@@ -19,7 +19,7 @@ use workload::Person;
 use crate::rig::*;
 
 /// Each named point, and how many passes it may be given before it kills.
-const POINTS: [(&str, u32); 14] = [
+const POINTS: [(&str, u32); 19] = [
     ("before-sync", 12),
     ("after-sync", 12),
     ("before-replace", 6),
@@ -28,8 +28,13 @@ const POINTS: [(&str, u32); 14] = [
     ("before-bundle-rename", 2),
     ("after-bundle-rename", 2),
     ("before-unclaim", 1),
+    ("in-worktree", 1),
     ("after-worktree", 1),
+    ("before-save", 1),
+    ("in-rollback", 1),
     ("after-rollback", 1),
+    ("before-branch-move", 1),
+    ("after-branch-move", 1),
     ("after-commit", 1),
     ("after-child", 1),
     ("before-finish", 8),
