@@ -7,12 +7,11 @@ use std::{
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use super::{Parking, SETUP_STEP, Stage};
+use super::{SETUP_STEP, Stage};
 use crate::{
     config::{Error, ErrorKind, Result},
     record::{
-        AttemptEnd, AttemptOutcome, Change, ChangeKind, Event, Failure, FailureKind, State, StepKind, StepState,
-        Violation, Wait, Watch, crash_point,
+        Change, ChangeKind, Event, Failure, FailureKind, State, StepKind, StepState, Violation, Watch, crash_point,
     },
     tree::{self, Checkout, Policy, Tracker},
 };
@@ -58,7 +57,7 @@ impl Inner {
 pub struct Turn<'a> {
     pub before: String,
     tree: &'a SharedTree,
-    had_company: bool,
+    pub(super) had_company: bool,
     entered: u64,
     unexplained: u64,
     _shared: Option<RwLockReadGuard<'a, ()>>,
@@ -136,6 +135,7 @@ impl Turn<'_> {
     }
 
     fn check(&self, stage: &Stage, step: &str, attempt: u32, watch: &Watch) -> Result<Checked> {
+        let runs_tests = runs_tests(stage, step);
         let mut inner = self.tree.inner.lock();
         let enforced = inner.tracker.enforce(&watch.tree, &policy(watch), &stage.recorder.bundle.saved(step, attempt));
         if inner.inside == 1 {
@@ -145,6 +145,8 @@ impl Turn<'_> {
         if !enforced.violations.is_empty() {
             crash_point("after-rollback");
         }
+        let output =
+            if runs_tests { inner.tracker.hold_test_output(&watch.tree, &enforced.after)? } else { Vec::new() };
         let had_company = self.had_company || inner.entered != self.entered;
         inner.unexplained += u64::from(had_company && !enforced.violations.is_empty());
         let suspect = inner.unexplained != self.unexplained;
@@ -153,6 +155,10 @@ impl Turn<'_> {
         drop(inner);
 
         let mut notes = enforced.notes;
+        notes.extend(output.first().map(|first| {
+            let more = if output.len() > 1 { format!(" and {} more", output.len() - 1) } else { String::new() };
+            format!("the tests made {first}{more}, which no commit will have")
+        }));
         let mut violations = recorded_violations(enforced.violations);
         if suspect && !violations.is_empty() {
             let paths = listed(&std::mem::take(&mut violations));
@@ -175,6 +181,13 @@ impl Drop for Turn<'_> {
     }
 }
 
+/// Whether the step is the workspace's test command, which judges the work and is no part of it.
+fn runs_tests(stage: &Stage, step: &str) -> bool {
+    let test = stage.settings.workspace.as_ref().and_then(|workspace| workspace.test.as_ref());
+    let is_it = |step: &StepState| step.heading.kind == StepKind::Command && Some(&step.detail) == test;
+    stage.recorder.state().steps.get(step).is_some_and(is_it)
+}
+
 pub(super) fn recorded_changes(changes: Vec<tree::Change>) -> Vec<Change> {
     let kind = |kind| match kind {
         tree::ChangeKind::Added => ChangeKind::Added,
@@ -189,12 +202,12 @@ pub(super) fn recorded_changes(changes: Vec<tree::Change>) -> Vec<Change> {
         .collect()
 }
 
-fn recorded_violations(violations: Vec<tree::Violation>) -> Vec<Violation> {
+pub(super) fn recorded_violations(violations: Vec<tree::Violation>) -> Vec<Violation> {
     violations.into_iter().map(|it| Violation { path: it.path, kind: it.kind.as_str().into(), why: it.why }).collect()
 }
 
 /// A command that nothing narrows is the workflow author's own, and may use git.
-fn policy(watch: &Watch) -> Policy {
+pub(super) fn policy(watch: &Watch) -> Policy {
     Policy { writes: watch.writes.clone(), guard_git: !watch.writes.is_empty() }
 }
 
@@ -205,48 +218,9 @@ pub(super) fn failure(violations: &[Violation]) -> Failure {
     )
 }
 
-fn listed(violations: &[Violation]) -> String {
+pub(super) fn listed(violations: &[Violation]) -> String {
     const SHOWN: usize = 10;
     let named = violations.iter().take(SHOWN).map(|it| format!("{} ({}: {})", it.path, it.kind, it.why));
     let more = (violations.len() > SHOWN).then(|| format!("and {} more", violations.len() - SHOWN));
     named.chain(more).collect::<Vec<_>>().join(", ")
-}
-
-/// Closes the attempts that the daemon's death cut off, checking the boundary of each. Call it before any step runs.
-pub fn recover(stage: &Stage) -> Result<Option<Parking>> {
-    // These two wait with their attempt open, and run no process.
-    let waits = |step: &StepState| matches!(step.heading.kind, StepKind::Question | StepKind::Child);
-    let cut_off = |step: &&StepState| step.attempts.last().is_some_and(|last| last.end.is_none()) && !waits(step);
-    let steps: Vec<StepState> = stage.recorder.state().steps.values().filter(cut_off).cloned().collect();
-    let several =
-        steps.iter().filter(|step| step.attempts.last().is_some_and(|last| last.unchecked.is_some())).count() > 1;
-    for step in &steps {
-        let (id, Some(attempt)) = (step.id(), step.attempts.last()) else { continue };
-        let mut violations = attempt.violations.clone();
-        if let (Some(tree), Some(watch)) = (&stage.tree, &attempt.unchecked) {
-            if tree.checkout.branch.is_none() && !step.cleared {
-                let found = tree.alone(|tracker| tracker.report(&watch.tree, &policy(watch)))?;
-                let found = recorded_violations(found.violations);
-                if !found.is_empty() {
-                    let reason = format!(
-                        "step `{id}` was cut off, and these changes outside its boundary may be its own or yours: {}. \
-                         Resuming saves them and rolls them back",
-                        listed(&found)
-                    );
-                    return Ok(Some(Parking { wait: Wait::Unsafe, reason }));
-                }
-            }
-            let mut turn = tree.enter(false)?;
-            turn.had_company = several;
-            violations.extend(turn.leave(stage, id, attempt.start.attempt, watch)?.violations);
-        }
-        let (outcome, failure) = if violations.is_empty() {
-            (AttemptOutcome::CutOff, Failure::new(FailureKind::Unfinished, "it was cut off before it finished"))
-        } else {
-            (AttemptOutcome::Rejected, failure(&violations))
-        };
-        let end = AttemptEnd { outcome, failure: Some(failure), ..AttemptEnd::default() };
-        stage.record(id, Event::AttemptFinished(Box::new(end)))?;
-    }
-    Ok(None)
 }

@@ -1,6 +1,6 @@
 //! Holding a step to what it, its run and the day may spend.
 
-use std::{fmt::Display, time::Duration};
+use std::{fmt::Display, sync::atomic::Ordering, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -19,10 +19,14 @@ pub enum Spender {
 }
 
 /// One budget, and what has been spent against it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Cap {
     /// Reads before "has spent": "the run".
     pub who: String,
+    /// The same for all that spend against it, in any run.
+    pub pool: String,
+    /// Other turns may start on it while this one works.
+    pub is_shared: bool,
     pub budget: Budget,
     /// Nobody set it.
     pub is_default: bool,
@@ -101,11 +105,15 @@ pub(super) fn is_priced(stage: &Stage, step: &str, adapter: Adapter) -> bool {
 /// The caps on an agent's step, as of now.
 pub(super) fn for_agent(stage: &Stage, step: &str, own: Budget, spender: Spender) -> Result<Allowance> {
     let mut allowance = stage.host.allowance(spender)?;
+    let side_by_side = stage.side_by_side.load(Ordering::Relaxed);
+    allowance.0.iter_mut().for_each(|cap| cap.is_shared |= side_by_side);
     if own != Budget::default() {
         let state = stage.recorder.state();
         let (usage, worked) = state.steps.get(step).map_or((Usage::default(), 0), |step| (step.usage, step.work_ms()));
         allowance.0.push(Cap {
             who: format!("step `{step}`"),
+            pool: format!("{}/{step}", stage.recorder.id()),
+            is_shared: false,
             budget: own.raised_to(state.run.raised),
             is_default: false,
             usd: usage.cost.unwrap_or_default(),

@@ -195,6 +195,8 @@ pub enum Cut {
     SessionGone,
     /// The token that the turn was given ran out. Some last only half an hour.
     LoginRenewed,
+    /// It used up its share of a cap that has more left.
+    ShareSpent,
     /// Something wrote to the tree while it shared it with other steps. Alone, it can be told whether it did.
     Suspect,
 }
@@ -211,6 +213,7 @@ impl CutOffs {
         let seconds: &[u64] = match cut {
             Cut::Transient => &[1, 10, 60, 300],
             Cut::Stalled => &[0, 0],
+            Cut::ShareSpent => &[0; 1000],
             Cut::LoginRenewed => &[0; 24],
             Cut::SessionGone | Cut::Suspect => &[0],
         };

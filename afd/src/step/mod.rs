@@ -19,21 +19,25 @@ mod judge;
 mod locks;
 mod output;
 mod prompt;
+mod recover;
 pub mod replay;
 mod request;
+mod shares;
 mod stage;
 mod turn;
 mod why;
 
 pub use actions::commit;
-pub use boundary::{SharedTree, recover};
+pub use boundary::SharedTree;
 pub use budget::{Allowance, Cap, Spender};
 pub use checks::{Candidate, DriverChecks, NoChecks};
 pub use execute::execute;
 pub use handoff::last_object;
+pub use recover::recover;
 pub use request::{
     Action, AgentCall, AgentRef, Check, ChildRun, ChildWorkflow, Command, Isolated, Judge, Program, Request, Retry,
 };
+pub use shares::Shares;
 pub use stage::{ChildAsk, Hold, Host, Parking, Progress, Stage};
 pub use why::why_problem;
 

@@ -4,17 +4,17 @@ use std::{
     borrow::Cow,
     collections::HashMap,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, atomic::AtomicBool},
 };
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use super::{AgentRef, Allowance, ChildRun, Request, SharedTree, Spender};
+use super::{AgentRef, Allowance, ChildRun, Request, SharedTree, Shares, Spender};
 use crate::{
     agents::{self, StateCopy},
     config::{Agent, Env, Error, Places, Result, Workspace},
-    process::{Cancel, Grants, Owner, Sandbox, Secrets, Spec},
+    process::{Cancel, Grants, Owner, Protection, Sandbox, Secrets, Spec},
     record::{Event, Recorder, Session, Settings, StepResult, StepState, Wait, files},
     tree::Checkout,
 };
@@ -61,6 +61,8 @@ pub trait Host: Send + Sync {
     /// What is left of the run's and the day's budgets.
     fn allowance(&self, spender: Spender) -> Result<Allowance>;
 
+    fn shares(&self) -> &Shares;
+
     /// Starts the step's child or finds it again, and waits until it has ended or parked. Writes the step's artifact.
     fn run_child(&self, ask: &ChildAsk) -> Result<Progress>;
 
@@ -82,6 +84,8 @@ pub struct Stage {
     pub confine_agents: bool,
     pub cancel: Cancel,
     pub host: Box<dyn Host>,
+    /// The steps under way were not started as the run's only one.
+    pub side_by_side: AtomicBool,
     /// By agent, with the commands' under the empty name.
     pub sandboxes: Mutex<HashMap<String, Sandbox>>,
 }
@@ -170,6 +174,10 @@ impl Stage {
             env: &self.env,
         };
         let sandbox = Sandbox::new(self.settings.workspace.as_ref().unwrap_or(&Workspace::default()), &grants)?;
+        if sandbox.protection() == Protection::Unavailable && self.tree.is_none() {
+            let text = "this system has no Landlock, so nothing stops agents from writing outside their folder";
+            self.recorder.record(Event::Note { text: text.into(), warning: true })?;
+        }
         self.sandboxes.lock().insert(name.to_owned(), sandbox.clone());
         Ok(sandbox)
     }

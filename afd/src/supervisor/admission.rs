@@ -196,7 +196,7 @@ impl Supervisor {
         if let Some(text) = self.observer.shortage(config.min_free_disk) {
             return Some(Obstacle { text, until: Some(now + DISK_RETRY) });
         }
-        turn_obstacle(table, config, run).and_then(because)
+        self.other_suspect(table, run).or_else(|| turn_obstacle(table, config, run)).and_then(because)
     }
 }
 

@@ -152,6 +152,7 @@ impl Dispatch<'_> {
                     } else if is_child || self.supervisor.take_slot(stage.recorder.id(), &stage.cancel) {
                         *if is_child { &mut waiting } else { &mut working } += 1;
                         let alone = !is_child && working + waiting == 1 && self.ready.is_empty();
+                        stage.side_by_side.store(!alone, std::sync::atomic::Ordering::Relaxed);
                         let (report, checks) = (report.clone(), &*checks);
                         let execute =
                             move || drop(report.send((is_child, execute(stage, &request, checks), request.id)));

@@ -10,7 +10,7 @@ use crate::{
     mirror::{Spend, SpendScope},
     process::Cancel,
     record::{Recorder, Settings},
-    step::{Allowance, Cap, ChildAsk, Hold, Host, Parking, Progress, Spender},
+    step::{Allowance, Cap, ChildAsk, Hold, Host, Parking, Progress, Shares, Spender},
     tree::Checkout,
 };
 
@@ -64,8 +64,10 @@ impl Host for RunHost {
             if spender == Spender::Command { budget.seconds.is_some() } else { budget != Budget::default() }
         };
         let spend = |scope| self.supervisor.mirror.read(|db| db.spend(&scope));
-        let cap = |who: &str, budget, spend: Spend| Cap {
+        let cap = |who: &str, pool: &str, budget, spend: Spend| Cap {
             who: who.into(),
+            pool: pool.into(),
+            is_shared: self.root != self.recorder.id(),
             budget,
             is_default: false,
             usd: spend.metered.unwrap_or_default() + spend.subscription.unwrap_or_default(),
@@ -76,20 +78,32 @@ impl Host for RunHost {
 
         let mut caps = Vec::new();
         if applies(run) {
-            caps.push(cap("the run", run, spend(SpendScope::Family(&self.root))?));
+            caps.push(cap("the run", &self.root, run, spend(SpendScope::Family(&self.root))?));
         }
         if let Spender::Agent { metered: true, priced } = spender {
             let usd = run.usd.is_none().then_some(Budgets::METERED_RUN_USD);
             let tokens = (run.tokens.is_none() && !priced).then_some(UNPRICED_RUN_TOKENS);
             let charged = Spend { subscription: None, ..spend(SpendScope::Family(&self.root))? };
-            caps.push(Cap { is_default: true, ..cap("the run", Budget { usd, tokens, seconds: None }, charged) });
+            let pool = format!("{} metered", self.root);
+            caps.push(Cap {
+                is_default: true,
+                ..cap("the run", &pool, Budget { usd, tokens, seconds: None }, charged)
+            });
         }
         if applies(day) {
             let midnight = ZonedDateTime::now().start_of_day().cannot("find the start of the day")?;
             let until = midnight.checked_add(1.day()).ok().map(|tomorrow| tomorrow.timestamp());
-            caps.push(Cap { until, ..cap("today's work", day, spend(SpendScope::Since(midnight.timestamp()))?) });
+            caps.push(Cap {
+                until,
+                is_shared: true,
+                ..cap("today's work", "day", day, spend(SpendScope::Since(midnight.timestamp()))?)
+            });
         }
         Ok(Allowance(caps))
+    }
+
+    fn shares(&self) -> &Shares {
+        &self.supervisor.shares
     }
 
     fn run_child(&self, ask: &ChildAsk) -> Result<Progress> {

@@ -15,6 +15,8 @@ use crate::{
 
 /// A run under which the daemon has died this often, with no step finished in between, may be what kills it.
 const CRASHES_TOLERATED: u32 = 4;
+/// From this many on, such runs take turns, so that one that only worked beside the cause is not blamed with it.
+const CRASHES_TO_SUSPECT: u32 = 2;
 
 impl Supervisor {
     /// Recovers, and starts admitting runs. The caller holds the state folder's lock.
@@ -34,6 +36,7 @@ impl Supervisor {
             observer: Arc::new(disk::Observer::new(&places, mirror.clone())),
             table: Table { paused: pause_file(&places).exists(), ..Table::default() }.into(),
             changed: Default::default(),
+            shares: Default::default(),
             keyed: Default::default(),
             started: Timestamp::now(),
             mirror,
@@ -41,6 +44,7 @@ impl Supervisor {
             env,
         });
         supervisor.clear_staging()?;
+        supervisor.post_leftovers();
         supervisor.recover()?;
         supervisor.watch_queue()?;
         let admitting = supervisor.clone();
@@ -79,6 +83,14 @@ impl Supervisor {
                 .map(drop),
             );
         }
+    }
+
+    /// Why `run` has to wait for another that the daemon has also kept dying under.
+    pub(super) fn other_suspect(&self, table: &Table, run: &RunState) -> Option<String> {
+        let is_suspect = |run: &RunState| run.crashes >= CRASHES_TO_SUSPECT;
+        let mut at_work = table.active.iter().filter(|(_, other)| is_suspect(run) && other.has_slot).map(|(id, _)| id);
+        let other = at_work.find(|id| self.find(id).is_ok_and(|other| is_suspect(&other)))?;
+        Some(format!("waiting for run {other} to finish a step: the daemon keeps dying under both, so they take turns"))
     }
 
     /// Reads a run from its files again, because they have been found damaged or mended.

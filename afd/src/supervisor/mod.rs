@@ -21,6 +21,7 @@ mod init;
 mod intake;
 mod lifecycle;
 mod notices;
+mod outbox;
 mod prepare;
 mod prune;
 mod pull_request;
@@ -63,6 +64,7 @@ pub struct Supervisor {
     observer: Arc<disk::Observer>,
     /// Held while a request with a key is looked up and admitted.
     keyed: Mutex<()>,
+    shares: crate::step::Shares,
 }
 
 impl Supervisor {

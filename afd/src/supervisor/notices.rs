@@ -1,26 +1,27 @@
-//! Telling the user about a run. Delivery happens on a thread of its own, and never touches the run.
+//! What the user is told about a run, and how each channel takes it.
 
-use std::{thread, time::Duration};
+use std::time::Duration;
 
 use af_proto::receipt::Receipt;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Supervisor, log, view};
+use super::{Supervisor, view};
 use crate::{
     config::{Channel, Context, Env, Error, NoticeEvent, Result},
     process::{self, Spec},
     record::{RunState, Status, clip},
 };
 
-const RETRY_PAUSES: [u64; 5] = [1, 5, 30, 120, 600];
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-struct Message {
+#[derive(Serialize, Deserialize)]
+pub(super) struct Message {
     /// For the log.
-    about: String,
+    pub about: String,
     title: String,
     body: String,
-    receipt: Value,
+    pub receipt: Value,
 }
 
 impl Supervisor {
@@ -34,10 +35,10 @@ impl Supervisor {
             Status::Done => NoticeEvent::Done,
             _ => return,
         };
-        let (mirror, shown, status) = (self.mirror.clone(), view::run(&self.places, run), run.status);
-        self.notify(event, move || {
-            let steps = mirror.read(|db| db.steps(&shown.id, 0)).unwrap_or_default();
-            let steps: Vec<_> = steps.iter().map(|step| view::step(step, status)).collect();
+        self.notify(event, || {
+            let shown = view::run(&self.places, run);
+            let steps = self.mirror.read(|db| db.steps(&shown.id, 0)).unwrap_or_default();
+            let steps: Vec<_> = steps.iter().map(|step| view::step(step, run.status)).collect();
             Message {
                 about: format!("run {}", shown.id),
                 title: format!("agentflows: {} {}", shown.workflow, shown.state.replace('_', " ")),
@@ -49,33 +50,23 @@ impl Supervisor {
 
     /// Nobody watches a schedule, so a job that never became a run is told as a failure.
     pub(super) fn send_refusal_notices(&self, request: &str, reason: &str) {
-        let (request, reason) = (request.to_owned(), reason.trim_end().to_owned());
-        self.notify(NoticeEvent::Failed, move || Message {
+        let reason = reason.trim_end();
+        self.notify(NoticeEvent::Failed, || Message {
             about: format!("request {request}"),
             title: format!("agentflows: {request} was refused"),
-            body: clip(&reason, 500),
+            body: clip(reason, 500),
             receipt: serde_json::json!({"ok": false, "error": reason, "request": request}),
         });
     }
 
-    fn notify(&self, event: NoticeEvent, compose: impl Fn() -> Message + Clone + Send + 'static) {
+    fn notify(&self, event: NoticeEvent, compose: impl Fn() -> Message) {
         for notice in self.config.last_good().notices.iter().filter(|notice| notice.on.contains(&event)) {
-            let (channel, env, compose) = (notice.channel.clone(), self.env_from(None), compose.clone());
-            log("a notice", super::spawn("notice", move || keep_trying(&channel, &compose(), &env)));
+            self.post(compose(), &notice.channel);
         }
     }
 }
 
-fn keep_trying(channel: &Channel, message: &Message, env: &Env) {
-    for pause in RETRY_PAUSES.map(Some).into_iter().chain([None]) {
-        let Err(error) = deliver(channel, message, env) else { return };
-        let next = pause.map_or("giving up".into(), |pause| format!("trying again in {pause} s"));
-        tracing::warn!("a notice about {} was not delivered, {next}: {}", message.about, error.message);
-        thread::sleep(Duration::from_secs(pause.unwrap_or(0)));
-    }
-}
-
-fn deliver(channel: &Channel, message: &Message, env: &Env) -> Result<()> {
+pub(super) fn deliver(channel: &Channel, message: &Message, env: &Env) -> Result<()> {
     let Message { title, body, receipt, .. } = message;
     let run = |argv: &[&str], stdin: String| {
         let secrets = process::Secrets::new(env, [""; 0]);

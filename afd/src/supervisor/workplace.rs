@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use super::{Supervisor, host::RunHost, prepare};
 use crate::{
     config::{Context, Env, Result, SandboxMode, Workspace},
-    drivers::{PastStep, RunContext},
+    drivers::{self, PastStep, RunContext},
     process::{self, Cancel, Owner, Port, Protection},
     record::{Bundle, Event, Frozen, Place, Recorder, RunState, State, WorkflowKind, crash_point},
     step::{SETUP_STEP, SharedTree, Stage},
@@ -24,7 +24,7 @@ impl Supervisor {
         let secrets = self.secrets(&env);
         // A batch only starts other runs.
         let workspace = frozen.settings.workspace.as_ref().filter(|_| frozen.workflow.kind != WorkflowKind::Batch);
-        let tree = workspace.map(|workspace| self.open_tree(recorder, workspace, &env, &cancel)).transpose()?;
+        let tree = workspace.map(|workspace| self.open_tree(recorder, frozen, workspace, &env, &cancel)).transpose()?;
         if let Some(tree) = &tree {
             env = tree.checkout.step_env(&env)?;
         }
@@ -45,6 +45,7 @@ impl Supervisor {
             tree,
             cancel,
             host,
+            side_by_side: Default::default(),
             sandboxes: Default::default(),
         };
         Ok((stage, port))
@@ -54,6 +55,7 @@ impl Supervisor {
     fn open_tree(
         &self,
         recorder: &Arc<Recorder>,
+        frozen: &Frozen,
         workspace: &Workspace,
         env: &Env,
         cancel: &Cancel,
@@ -83,7 +85,12 @@ impl Supervisor {
 
         let note = |text: String, warning| recorder.record(Event::Note { text, warning });
         let inherits = run.origin.parent.is_some() || run.origin.fork.is_some();
-        if checkout.uncommitted_left_out && !inherits {
+        let captures = || {
+            let roster: Vec<_> = frozen.settings.agents.keys().cloned().collect();
+            drivers::outline(&frozen.workflow, &roster)
+                .is_ok_and(|it| it.nodes.iter().any(|node| node.kind == "capture"))
+        };
+        if checkout.uncommitted_left_out && !inherits && !captures() {
             note("the checkout has uncommitted changes, which the run's worktree starts without".into(), true)?;
         }
         if workspace.sandbox == SandboxMode::Auto && Protection::of_auto() == Protection::Unavailable {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Change, Policy, SnapshotId, Tracker, Violation,
-    listing::{Delta, OPAQUE},
+    listing::{Delta, Finder, OPAQUE},
     policy::Judged,
     rollback::Saved,
     snapshot::Snapshot,
@@ -65,6 +65,25 @@ impl Tracker {
         }
         let after = self.snapshot_after(Some((survey, &before.state.rules)), &|path| bounds.allows(path))?;
         Ok(Enforced { after, changes: kept, violations, notes })
+    }
+
+    /// Keeps off the branch the files that running the tests made between two snapshots, and gives those that are new.
+    /// What they did to any other file is work like any other.
+    pub fn hold_test_output(&mut self, before: &str, after: &str) -> Result<Vec<String>> {
+        let (held, first) = (self.held()?, self.load(&self.ledger.first)?.tree);
+        let (mut first, mut output, mut new) = (Finder::new(&self.store, &first), Vec::new(), Vec::new());
+        for delta in self.deltas(before, after)? {
+            let is_own = !delta.before.exists() || held.get(delta.path()) == Some(&delta.before);
+            if is_own && delta.after.has_content() && !delta.ignored() && !first.find(delta.path())?.exists() {
+                new.extend((!held.contains_key(delta.path())).then(|| self.shown(delta.path())));
+                output.push(delta.after);
+            }
+        }
+        if !output.is_empty() {
+            self.hold(output)?;
+            self.save_ledger()?;
+        }
+        Ok(new)
     }
 
     fn note_shared_changes(&mut self, before: &Snapshot) -> Result<Vec<String>> {

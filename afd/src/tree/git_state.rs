@@ -173,7 +173,7 @@ impl Tracker {
 }
 
 /// A worktree run answers for `own_branch` alone. Otherwise every branch counts, but those of other runs.
-fn refs_of(repository: &Repository, own_branch: Option<String>) -> Result<Refs, git2::Error> {
+pub(super) fn refs_of(repository: &Repository, own_branch: Option<String>) -> Result<Refs, git2::Error> {
     let target = |name: &str| match repository.refname_to_id(name) {
         Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
         found => found.map(|oid| Some(oid.to_string())),

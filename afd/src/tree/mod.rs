@@ -7,7 +7,7 @@
 //! | `repository`, `checkout`, `worktree`, `provision`, `copy` | Finding a repository and making a run's worktree |
 //! | `tracker`, `scan`, `cache`, `sight`, `seed`, `git_state` | Taking snapshots |
 //! | `store`, `listing`, `snapshot` | Keeping and comparing them |
-//! | `boundary`, `policy`, `globs`, `git_guard`, `rollback`, `writer` | Judging a step's changes and undoing them |
+//! | `boundary`, `policy`, `globs`, `git_guard`, `shared_refs`, `rollback`, `writer` | Judging a step's changes and undoing them |
 //! | `stage`, `tree_builder`, `commit`, `transfer` | Turning changes into commits, and commits into changes |
 //! | `review`, `diff`, `conflicts`, `prune` | Reading a run's work, and removing it once it is merged |
 //! | `git`, `objects`, `folder`, `paths`, `threads` | The git command, git's objects, open folders, paths as bytes, and threads |
@@ -35,6 +35,7 @@ mod review;
 mod rollback;
 mod scan;
 mod seed;
+mod shared_refs;
 mod sight;
 mod snapshot;
 mod stage;

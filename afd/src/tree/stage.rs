@@ -166,7 +166,9 @@ impl Tracker {
     fn overlap(&self) -> &'static str {
         match self.checkout.is_in_place() {
             true => "the run's change to it cannot be told apart from uncommitted work that was there before",
-            false => "the run's change to it cannot be told apart from what setup wrote, or what was ignored before",
+            false => {
+                "the run's change to it cannot be told apart from what setup or the tests wrote, or what was ignored before"
+            }
         }
     }
 }

@@ -97,3 +97,20 @@ fn claude_stops_at_a_budget_in_dollars() {
     assert_eq!(parked["cost_usd"], 0.3);
     assert!(parked["reason"].as_str().unwrap().contains("has spent $0.30 of its budget of $0.25"), "{parked}");
 }
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn claudes_side_by_side_share_a_budget_in_dollars() {
+    let rig = Rig::new(Cli::Claude);
+    let panel = r#"WORKSPACE = False
+def workflow(run):
+    run.wait([run.agent("look", "scout", why = "Get one view", prompt = "Loop", wait = False) for _ in range(3)])
+    return run.verdict(True, "all have looked")
+"#;
+    rig.home.workflow("panel.star", panel);
+    rig.model.script([Reply::shell("true").tokens(0, 10_000, 0).always()]);
+    rig.home.afctl(&["run", "panel", "x", "--budget-usd", "2"]).exits(3).says("budget of $2.00");
+    // Each may pass its share by the one request of $0.10 that is under way.
+    let spent = rig.cli.cost(rig.model.handed_out()).unwrap();
+    assert!((2.0..=2.3).contains(&spent), "{spent}");
+}

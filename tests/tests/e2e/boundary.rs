@@ -163,3 +163,23 @@ fn in_place_rollback_brings_back_uncommitted_work_hooks_and_config() {
     assert_eq!([".git/config", "tests/golden.txt"].map(|path| read(repo.dir.join(path))), [&config, "uncommitted\r\n"]);
     assert!(!fs::exists(repo.dir.join(".git/hooks/pre-commit")).unwrap());
 }
+
+#[test]
+fn what_the_test_command_makes_stays_off_the_branch() {
+    let home = home();
+    let test = "date +%N > .coverage; echo locked | tee -a src/app.txt src/new > Cargo.lock";
+    home.agent("echo work >> src/new; succeed", &format!("workspaces:\n  app: {{path: $ROOT/app, test: '{test}'}}"));
+    let steps = "run.agent('act', 'engineer', why = 'Turn the request into code', prompt = 'Work')
+        run.command('test', run.workspace.test, why = 'Judge the work')\n";
+    script(&home, "twice", &steps.repeat(2));
+    let receipt = run(&home, "twice", "x", 0);
+    assert_eq!(on_branch(&home, &receipt), json!(["src/app.txt", "src/new"]));
+    assert!(in_worktree(&receipt, ".coverage").exists());
+    assert_eq!(receipt["warnings"], json!(["test: the tests made .coverage and 1 more, which no commit will have"]));
+
+    let branch = text(&receipt["branch"]);
+    app(&home).git(&["merge", "--quiet", branch]);
+    home.afctl(&["accept", id(&receipt)]).ok();
+    home.afctl(&["prune", "--yes"]).ok();
+    assert!(!in_worktree(&receipt, "").exists());
+}

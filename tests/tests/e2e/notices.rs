@@ -82,3 +82,20 @@ fn a_refused_request_sends_a_notice_and_is_in_the_digest() {
     home.afctl(&["digest"]).ok().says("refused/night.json").says("no workflow `plan_biuld`");
     has(&home.json(&["digest"])["refused"][0]["reason"], "did you mean `plan_build`?");
 }
+
+#[test]
+fn a_notice_that_is_not_yet_delivered_outlasts_the_daemon_unless_its_run_has_moved_on() {
+    let home = home_with("", "notices:\n  - command: 'test -e ~/up && cat >> ~/heard'");
+    script(&home, "asks", "run.question('port', 'Which port?', why = 'Leave the choice to a person')");
+    home.start_daemon(&[]);
+    let [waiting, answered] = [(); 2].map(|()| run(&home, "asks", "x", 3));
+    home.afctl(&["answer", id(&answered), "80"]).ok();
+    finish(&home, id(&answered));
+    wait_for("a failure", || read(home.af("afd.log")).contains("not delivered").then_some(()));
+    home.signal_daemon(nix::sys::signal::Signal::SIGKILL);
+
+    af_tests::home::write(&home.path("home/up"), "");
+    home.start_daemon(&[]);
+    wait_for("an empty outbox", || std::fs::read_dir(home.af("notices")).unwrap().next().is_none().then_some(()));
+    assert_eq!(core(&read(home.path("home/heard")).parse().unwrap()), core(&waiting));
+}

@@ -90,3 +90,41 @@ fn without_a_sandbox_a_changed_hook_is_reported_in_the_review() {
     run(&home, "act", r#"touch src/new "$(git rev-parse --git-common-dir)/hooks/pre-push"; succeed"#, 0);
     home.afctl(&["review", "last"]).ok().says("hooks/pre-push changed");
 }
+
+#[test]
+fn without_a_sandbox_a_deleted_branch_is_reported_with_the_way_back() {
+    let home = home_with("sandbox: off", "");
+    app(&home).git(&["branch", "mine"]);
+    run(&home, "act", "touch src/new; git branch -D mine >&2; succeed", 0);
+    home.afctl(&["review", "last"]).ok().says("the branch mine was deleted; `git branch mine ");
+}
+
+/// Has the kernel tell this thread, and all that it starts, that there is no Landlock.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn hide_landlock() {
+    use nix::libc::*;
+    let step = |code: u32, jf, k| sock_filter { code: code as u16, jt: 0, jf, k };
+    let mut steps = [
+        step(BPF_LD | BPF_W | BPF_ABS, 0, 0),
+        step(BPF_JMP | BPF_JEQ | BPF_K, 1, SYS_landlock_create_ruleset as u32),
+        step(BPF_RET | BPF_K, 0, SECCOMP_RET_ERRNO | ENOSYS as u32),
+        step(BPF_RET | BPF_K, 0, SECCOMP_RET_ALLOW),
+    ];
+    let filter = sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
+    nix::sys::prctl::set_no_new_privs().unwrap();
+    // SAFETY: the filter outlives the call, which copies it.
+    assert_eq!(unsafe { prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER as c_ulong, &raw const filter) }, 0);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn where_landlock_is_missing_steps_run_unconfined_and_the_run_says_so() {
+    hide_landlock();
+    let home = home();
+    let receipt = run(&home, "sh", "touch ~/out", 0);
+    has(&receipt["warnings"], "no Landlock");
+    assert_eq!(protections(&home, id(&receipt)), json!(["unavailable"]));
+    assert!(home.path("home/out").exists());
+    has(&home.json(&["ask", "engineer", "echo Yes"])["warnings"], "no Landlock");
+}

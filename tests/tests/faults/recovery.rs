@@ -149,6 +149,27 @@ fn a_run_that_keeps_taking_the_daemon_down_is_parked() {
 }
 
 #[test]
+fn a_run_that_only_works_beside_the_cause_is_not_parked() {
+    let home = home();
+    home.workflow("w.star", &script(NO_WORKSPACE, &[&command("a", "note; hold", "rerun = True")]));
+    home.start_daemon(&[]);
+    let [cause, beside] = [(); 2].map(|()| home.detach(&["w"]));
+    for deaths in 0..5 {
+        wait_for("another attempt", || (effects(&home, &cause).len() > deaths).then_some(()));
+        if deaths < 2 {
+            wait_for("one beside it", || (effects(&home, &beside).len() > deaths).then_some(()));
+        } else {
+            home.afctl(&["status", &beside]).says("take turns");
+        }
+        crash_and_restart(&home);
+    }
+    home.afctl(&["wait", &cause]).exits(3).says("the daemon died 5 times");
+    release(&home);
+    home.afctl(&["wait", &beside]).ok();
+    assert_eq!(effects(&home, &beside).len(), 3);
+}
+
+#[test]
 fn no_order_of_kill_crash_and_resume_passes_a_question() {
     let home = home();
     let ask = "run.question(\"gate\", \"Go on?\", why = \"Let a person decide\")";

@@ -117,3 +117,37 @@ fn raising_a_parents_budget_lifts_the_cap_on_its_childs_step() {
     let id = home.afctl(&["run", "parts", "--json"]).exits(3).id();
     home.afctl(&["resume", &id, "--budget-usd", "5"]).ok();
 }
+
+#[test]
+fn runs_that_the_days_cap_holds_go_on_at_midnight() {
+    let home = home();
+    fake_pi(&home, SPENDS, "budgets: {day: {usd: 0.5}}");
+    // A zone in which midnight is ten seconds away.
+    let behind = (jiff::Timestamp::now().as_second() + 10) % 86_400;
+    home.start_daemon(&[("TZ", &format!("EVE{}:{:02}:{:02}", behind / 3600, behind / 60 % 60, behind % 60))]);
+    let parked = home.afctl(&["run", "job", "--json"]).exits(3);
+    assert_has(&parked.json()["reason"], "today's work has spent $1.00");
+    let done = home.wait_for_state(&parked.id(), "done");
+    let ended: jiff::Timestamp = done["ended_at"].as_str().unwrap().parse().unwrap();
+    assert!((ended.as_second() - behind) % 86_400 < 60, "it went on before midnight: {done}");
+    assert_one_session(&home, &parked.id());
+}
+
+#[test]
+fn a_plan_spends_the_budget_of_the_run_that_made_it() {
+    let home = home();
+    let step = |id| json!({"id": id, "why": "Make the app well", "use": "engineer", "prompt": "{input}", "gate": format!("grep -q {id} app.txt")});
+    let plan = json!({"version": 1, "workflow": "plan", "steps": [step("one"), step("two")]}).to_string();
+    let handoff = json!(json!({"status": "success", "summary": "Heal", "graph": plan}).to_string()).to_string();
+    af_tests::home::write(&home.path("home/plan"), &handoff[1..handoff.len() - 1]);
+    home.config(WORKSPACE);
+    fake_claude(
+        &home,
+        r#"if [ $AF_STEP = plan ]; then answer "$(cat ~/plan)" 1 1; else echo $AF_STEP >> app.txt; answer Done 1 1; fi"#,
+    );
+    let id =
+        app(&home).afctl(&["run", "plan_graph", "Heal", "--budget-usd", "1.5", "--json"]).exits(3).says("approve").id();
+    home.afctl(&["answer", &id, "approve"]).ok();
+    home.afctl(&["wait", &id]).exits(3).says("the run has spent $2.00 of its budget of $1.50");
+    assert_eq!(home.afctl(&["resume", &id, "--budget-usd", "5", "--json"]).ok().json()["cost_usd"], 3.0);
+}

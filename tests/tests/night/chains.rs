@@ -70,7 +70,7 @@ fn review_change_reviews_what_is_uncommitted_and_leaves_it_be() {
     repo.write("new.txt", "untracked\n");
     let before = repo.git(&["status", "--porcelain"]);
     let ran = repo.afctl(&["run", "review_change", "--json"]).ok();
-    assert_eq!(ran.json()["state"], "done");
+    assert_eq!((&ran.json()["state"], &ran.json()["warnings"]), (&json!("done"), &json!([])));
     let prompt = read(home.in_run(&ran.id(), "attempts/review/1.prompt.md"));
     assert!(prompt.contains("+staged") && prompt.contains("+untracked"), "{prompt}");
     assert_eq!(repo.git(&["status", "--porcelain"]), before);

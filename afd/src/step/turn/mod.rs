@@ -14,10 +14,11 @@ use super::{
     execute::Cut,
     handoff::Contract,
     output::LazyFile,
+    shares::Share,
 };
 use crate::{
     agents::{self, Outcome, Reader},
-    config::{Agent, Billing, Budget, Result},
+    config::{Adapter, Agent, Billing, Budget, Result},
     process::{Protection, Status},
     record::{AttemptOutcome, AttemptStart, Event, Failure, FailureKind, Session, files},
 };
@@ -53,6 +54,14 @@ pub fn take(attempt: &mut Attempt, call: &Call) -> Result<Result<String, Tried>>
         return Ok(Err(Tried::Parked(AttemptOutcome::RateLimited, parking)));
     }
     let metered = agents::billing(agent, &stage.env) == Billing::Api;
+    let was_cut_off =
+        attempt.past.current_attempts().last().is_some_and(|it| it.outcome() == Some(AttemptOutcome::CutOff));
+    let share = match agent.adapter {
+        Adapter::ClaudeCode => {
+            stage.host.shares().claim(|| call.allowance(stage, id, metered), !was_cut_off, &stage.cancel)?
+        }
+        _ => None,
+    };
     let allowance = call.allowance(stage, id, metered)?;
     if let Some(parking) = allowance.spent() {
         return Ok(Err(Tried::Parked(AttemptOutcome::OverBudget, parking)));
@@ -76,7 +85,7 @@ pub fn take(attempt: &mut Attempt, call: &Call) -> Result<Result<String, Tried>>
         sandboxed,
         read_only: stage.tree.is_some() && call.writes.iter().any(Vec::is_empty),
         trust: stage.settings.workspace.as_ref().is_some_and(|workspace| workspace.trust),
-        dollars_left: dollars_left.as_ref().map(|(left, _)| *left),
+        dollars_left: share.as_ref().map(Share::dollars),
         isolated: call.isolated.map(|isolated| agents::Isolated {
             system: isolated.system.as_deref().unwrap_or_default(),
             context_files: isolated.context_files,
@@ -97,12 +106,17 @@ pub fn take(attempt: &mut Attempt, call: &Call) -> Result<Result<String, Tried>>
     listener.take_in(reader.feed(&[]))?;
     let start = AttemptStart { session: Some(call.session.key.clone()), metered, ..attempt.start(protection.as_str()) };
     let role = if call.judging { Role::Check } else { Role::Main(start) };
+    let shared_refs = stage.tree.as_ref().filter(|_| !sandboxed).map(|tree| tree.checkout.shared_refs()).transpose()?;
     let ran = attempt.run(
         role,
         call.writes.clone(),
         &spec,
         &mut Following { reader: &mut reader, listener: &mut listener },
     )?;
+
+    for change in shared_refs.flatten().map(|before| before.changes()).transpose()?.unwrap_or_default() {
+        stage.note(id, format!("while this agent worked with no sandbox, {change}"), true)?;
+    }
 
     let lingered = matches!(listener.stopped_for, Some(Stop::Lingering));
     let status = ran.as_ref().ok().map(|exit| if lingered { Status::Code(0) } else { exit.status });
@@ -156,7 +170,13 @@ pub fn take(attempt: &mut Attempt, call: &Call) -> Result<Result<String, Tried>>
             }
         },
         (Outcome::OverBudget, ..) => match dollars_left {
-            Some((_, parking)) => over_budget(call.allowance(stage, id, metered)?.spent().unwrap_or(parking)),
+            Some((_, parking)) => match call.allowance(stage, id, metered)?.spent() {
+                None if share.is_some_and(|share| share.is_partial) => Tried::CutOff(
+                    Cut::ShareSpent,
+                    model_error("it used up its share of the budget, and gets another".into()),
+                ),
+                spent => over_budget(spent.unwrap_or(parking)),
+            },
             None => Tried::rejected(FailureKind::ModelError, "the agent stopped at a budget set in its own arguments"),
         },
         (Outcome::Transient { why }, ..) => cut_off(Cut::Transient, why),

@@ -135,3 +135,32 @@ fn other_object_and_ref_formats_work() {
         assert_eq!(run.sh("git status --porcelain"), "", "{options}");
     }
 }
+
+#[test]
+fn a_change_to_the_persons_branches_or_stash_is_told_unless_it_was_made_elsewhere() {
+    let world = World::new(PROJECT);
+    world.sh("git branch old; git branch moved; echo x > README; git stash -q");
+    let (run, mut other) = (world.start("r"), world.start("other"));
+    let before = run.checkout.shared_refs().unwrap().unwrap();
+    other.agent(&["**"], "echo theirs > README");
+    other.commit("c");
+    world.sh("echo a > README; git commit -qam mine; git switch -qc feature; echo b > README; git stash -q");
+    assert_eq!(before.changes().unwrap(), [""; 0]);
+
+    let state = world.sh("git branch -v --list old moved; git rev-parse stash@{1}");
+    run.sh("git commit -q --allow-empty -m own; git branch -f moved; git branch new; git branch -qD old
+            git stash drop -q stash@{1}");
+    let changes = before.changes().unwrap();
+    let told: Vec<_> = changes.iter().filter_map(|change| change.split(';').next()).collect();
+    assert_eq!(
+        told,
+        [
+            "the branch moved was moved",
+            "the branch old was deleted",
+            "the branch new was made",
+            "a stash entry was dropped"
+        ]
+    );
+    changes.iter().filter_map(|change| change.split('`').nth(1)).for_each(|way_back| drop(world.sh(way_back)));
+    assert_eq!(world.sh("git branch -v --list old moved; git rev-parse stash@{0}"), state);
+}
