@@ -6,6 +6,7 @@ use super::{
     Action, Check, Command, Program, artifact,
     attempt::{Attempt, Role, Tried},
     budget,
+    execute::Cut,
     output::Capture,
 };
 use crate::{
@@ -78,7 +79,15 @@ pub fn attempt(attempt: &mut Attempt, command: &Command) -> Result<Tried> {
         settle_artifact(attempt, command, &capture, result.exit_code.is_some())?;
     }
     let output = excerpt(&format!("{printed}{}", result.stderr));
-    let hint = failed.then(|| spec.sandbox.hint(&format!("{printed}{}", result.stderr))).flatten();
+    let said = if failed { format!("{printed}{}", result.stderr) } else { String::new() };
+    if spec.sandbox.lacks_private_home(&said) {
+        stage.open_private_home(id)?;
+        if command.rerun && ran.is_ok() {
+            let failure = Failure::new(FailureKind::CommandExit, "it could not make a folder in HOME, and runs again");
+            return Ok(Tried::CutOff(Cut::NeedsHome, failure));
+        }
+    }
+    let hint = spec.sandbox.hint(&said);
     if let Some(hint) = &hint {
         stage.note(id, hint.clone(), true)?;
     }

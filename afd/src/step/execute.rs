@@ -197,6 +197,8 @@ pub enum Cut {
     LoginRenewed,
     /// It used up its share of a cap that has more left.
     ShareSpent,
+    /// A command was refused a new folder in HOME, which it can make now.
+    NeedsHome,
     /// Something wrote to the tree while it shared it with other steps. Alone, it can be told whether it did.
     Suspect,
 }
@@ -215,7 +217,7 @@ impl CutOffs {
             Cut::Stalled => &[0, 0],
             Cut::ShareSpent => &[0; 1000],
             Cut::LoginRenewed => &[0; 24],
-            Cut::SessionGone | Cut::Suspect => &[0],
+            Cut::SessionGone | Cut::NeedsHome | Cut::Suspect => &[0],
         };
         let earlier = self.past.iter().filter(|past| **past == cut).count();
         self.past.push(cut);

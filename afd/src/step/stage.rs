@@ -171,6 +171,7 @@ impl Stage {
             readable: &readable,
             forbidden: &forbidden,
             private_tmp: &self.recorder.bundle.private_tmp(),
+            private_home: &self.private_home(),
             env: &self.env,
         };
         let sandbox = Sandbox::new(self.settings.workspace.as_ref().unwrap_or(&Workspace::default()), &grants)?;
@@ -180,6 +181,20 @@ impl Stage {
         }
         self.sandboxes.lock().insert(name.to_owned(), sandbox.clone());
         Ok(sandbox)
+    }
+
+    fn private_home(&self) -> PathBuf {
+        self.recorder.bundle.dir.join("home")
+    }
+
+    /// From now on the run's sandboxed steps can make new folders in HOME, as one of them has tried to.
+    pub(super) fn open_private_home(&self, step: &str) -> Result<()> {
+        let home = self.private_home();
+        files::create_dir(&home)?;
+        self.sandboxes.lock().clear();
+        let text =
+            format!("a tool needs a new folder in HOME, so from here on new names in ~ are made in {}", home.display());
+        self.note(step, text, false)
     }
 
     /// The copy of its CLI's state for a sandboxed turn, unless the workspace lets steps write the person's own.

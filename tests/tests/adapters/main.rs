@@ -136,6 +136,7 @@ impl Rig {
             // As when the daemon's own folders are in there: the hardest case for a CLI.
             forbidden: &["/tmp/agentflows".into(), "/var/tmp/agentflows".into()],
             private_tmp: &self.root.path().join("tmp"),
+            private_home: &self.root.path().join("own-home"),
             env: &self.env,
         };
         Sandbox::new(&Workspace::default(), &grants).unwrap()

@@ -45,6 +45,25 @@ fn a_refused_write_points_to_writable_which_allows_it() {
 }
 
 #[test]
+fn a_tool_that_needs_a_new_folder_in_home_gets_one_of_the_runs_own() {
+    let home = home();
+    let before = read(home.path("home/.gitconfig"));
+    let tool =
+        "set -e; mkdir ~/.wrap-$$; echo shim > ~/.wrap-$$/node; git config user.name; echo x >> ~/.gitconfig || true";
+    let receipt = run(&home, "sh", tool, 0);
+    assert_eq!((&receipt["steps"][0]["attempts"], &*output(&home, id(&receipt), "sh")), (&json!(2), "Test\n"));
+    assert_eq!(read(home.path("home/.gitconfig")), before);
+    let mut entries = std::fs::read_dir(home.path("home")).unwrap().flatten();
+    assert!(!entries.any(|entry| entry.file_name().to_string_lossy().starts_with(".wrap")));
+
+    // A folder of the person's is refused as before, and so is a file.
+    std::fs::create_dir(home.path("home/.mine")).unwrap();
+    for write in ["mkdir ~/.mine/new", "touch ~/.profile"] {
+        assert_eq!(run(&home, "sh", write, 1)["steps"][0]["attempts"], 1);
+    }
+}
+
+#[test]
 fn a_command_can_opt_out_and_each_step_records_its_protection() {
     let home = home();
     script(

@@ -29,6 +29,8 @@ pub struct Grants<'a> {
     pub forbidden: &'a [PathBuf],
     /// A folder of the run's own. It is made, and becomes TMPDIR, only if the usual one cannot be granted.
     pub private_tmp: &'a Path,
+    /// Another. If it exists, it becomes HOME under Landlock.
+    pub private_home: &'a Path,
     /// The step's environment, which says where the caches are.
     pub env: &'a Env,
 }

@@ -3,6 +3,7 @@
 mod caches;
 mod container;
 mod grants;
+mod home;
 
 use std::{io, path::PathBuf, sync::Arc};
 
@@ -61,6 +62,8 @@ struct Landlock {
     rules: WriteRules,
     /// They lead a step to folders that it can write.
     variables: Vec<(&'static str, PathBuf)>,
+    /// The person's, while it is the steps' too.
+    home: Option<PathBuf>,
 }
 
 impl Sandbox {
@@ -71,11 +74,16 @@ impl Sandbox {
             SandboxMode::Container => Kind::Container(Container::new(workspace, grants)?.into()),
             SandboxMode::Auto if Protection::of_auto() == Protection::Unavailable => Kind::Unavailable,
             SandboxMode::Auto => {
-                let (writable, private_tmp) = grants.on_host(&workspace.writable)?;
+                let (mut writable, private_tmp) = grants.on_host(&workspace.writable)?;
                 let mut variables = grants.scratch_variables(&writable);
                 variables.extend(private_tmp.map(|folder| ("TMPDIR", folder)));
+                let mut home = caches::variable(grants.env, "HOME");
+                if let Some(real) = home.take_if(|_| grants.private_home.is_dir()) {
+                    variables.extend(home::furnish(grants.private_home, &real, grants.env)?);
+                    writable.push(grants.private_home.into());
+                }
                 let rules = WriteRules::new(&writable).cannot("set up the Landlock sandbox")?;
-                rules.map_or(Kind::Unavailable, |rules| Kind::Landlock(Landlock { rules, variables }.into()))
+                rules.map_or(Kind::Unavailable, |rules| Kind::Landlock(Landlock { rules, variables, home }.into()))
             }
         }))
     }
@@ -92,23 +100,22 @@ impl Sandbox {
 
     /// The next step for a user, if the output of a failed step reads as though this sandbox refused a write.
     pub fn hint(&self, output: &str) -> Option<String> {
-        const REFUSALS: [&str; 5] =
-            ["permission denied", "eacces", "read-only file system", "erofs", "readonly database"];
         const LONGEST_QUOTE: usize = 200;
         if matches!(self.0, Kind::Off | Kind::Unavailable) {
             return None;
         }
-        let is_refusal = |line: &&str| {
-            let line = line.to_ascii_lowercase();
-            // ssh says "Permission denied (publickey)".
-            REFUSALS.iter().any(|refusal| line.contains(refusal)) && !line.contains("(publickey")
-        };
-        let line = output.lines().find(is_refusal)?.trim();
+        let line = output.lines().find(|line| is_refusal(line))?.trim();
         let quote: String = line.chars().filter(|letter| !letter.is_control()).take(LONGEST_QUOTE).collect();
         Some(format!(
             "the sandbox may have refused a write ({quote}); to allow it, add the folder to the workspace's `writable` \
              list in config.yaml"
         ))
+    }
+
+    /// Whether the output of a failed step shows that a [`Grants::private_home`] would have helped it.
+    pub fn lacks_private_home(&self, output: &str) -> bool {
+        let Kind::Landlock(landlock) = &self.0 else { return false };
+        landlock.home.as_ref().is_some_and(|home| home::was_refused_a_folder(output, home))
     }
 
     /// Calls `spawn` so that the child it starts is under the write rules, if there are any.
@@ -134,4 +141,11 @@ impl Sandbox {
             Kind::Off | Kind::Unavailable | Kind::Landlock(_) => None,
         }
     }
+}
+
+fn is_refusal(line: &str) -> bool {
+    const REFUSALS: [&str; 5] = ["permission denied", "eacces", "read-only file system", "erofs", "readonly database"];
+    let line = line.to_ascii_lowercase();
+    // ssh says "Permission denied (publickey)".
+    REFUSALS.iter().any(|refusal| line.contains(refusal)) && !line.contains("(publickey")
 }

@@ -95,6 +95,7 @@ impl Machine {
             readable: &[self.root.join("checkout/.git")],
             forbidden: &["checkout", "checkout/.git", "config", "state"].map(|path| self.root.join(path)),
             private_tmp: &self.root.join("state/tmp/run"),
+            private_home: &self.root.join("state/runs/run/home"),
             env: &self.env,
         };
         Sandbox::new(workspace, &grants)

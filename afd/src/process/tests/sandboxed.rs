@@ -99,6 +99,19 @@ fn scratch_that_a_tool_would_make_in_home_is_moved_unless_the_person_has_a_place
 }
 
 #[test]
+fn in_a_private_home_git_has_the_identity_that_the_person_has_in_that_folder() {
+    let dir = scratch();
+    let machine = Machine::at(dir.path());
+    fs::create_dir_all(dir.path().join("state/runs/run/home")).unwrap();
+    let config = "[user]\nname = Home\n[includeIf \"gitdir:~/work/\"]\npath = .work\n";
+    fs::write(dir.path().join("home/.gitconfig"), config).unwrap();
+    fs::write(dir.path().join("home/.work"), "[user]\nname = Work\n").unwrap();
+    let workspace = Workspace { writable: vec![dir.path().join("home/work")], ..Workspace::default() };
+    let script = "mkdir ~/.new && git config user.name; cd ~/work; git init -q app; git -C app config user.name";
+    assert_eq!(stdout_of(&machine.step(&workspace, script)), "Home\nWork\n");
+}
+
+#[test]
 fn a_cache_variable_cannot_open_a_forbidden_folder() {
     let dir = scratch();
     let mut machine = Machine::at(dir.path());
