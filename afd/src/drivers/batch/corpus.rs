@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, path::Path};
 
-use csv::{ReaderBuilder, StringRecord};
+use csv::{Position, ReaderBuilder, StringRecord, Trim};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 use walkdir::{DirEntry, WalkDir};
@@ -97,22 +97,27 @@ fn file(path: &Path, limit: usize) -> Result<Vec<Item>> {
 
 /// Spreadsheets part cells with a comma, a semicolon or a tab. The right one is that which gives a `content` column.
 fn table(text: &str, limit: usize) -> Result<Vec<Item>> {
-    let column = |header: &StringRecord, name| header.iter().position(|cell| cell.trim().eq_ignore_ascii_case(name));
+    let column = |header: &StringRecord, name| header.iter().position(|cell| cell.eq_ignore_ascii_case(name));
     let open = |delimiter| {
-        let mut reader = ReaderBuilder::new().delimiter(delimiter).from_reader(text.as_bytes());
+        let mut reader =
+            ReaderBuilder::new().delimiter(delimiter).trim(Trim::All).flexible(true).from_reader(text.as_bytes());
         let header = reader.headers().ok()?;
-        Some((column(header, "content")?, column(header, "id"), reader))
+        Some((column(header, "content")?, column(header, "id"), header.len(), reader))
     };
-    let (content, id, reader) = [b',', b';', b'\t'].into_iter().find_map(open).ok_or_else(|| {
+    let (content, id, width, reader) = [b',', b';', b'\t'].into_iter().find_map(open).ok_or_else(|| {
         Error::invalid("its first row names no `content` column")
             .hint("head the inputs `content`, and any ids `id`; or end its name in .txt to make each line an item")
     })?;
-    let is_empty = |row: &StringRecord| row.iter().all(|cell| cell.trim().is_empty());
-    let rows = reader.into_records().filter(|row| !row.as_ref().is_ok_and(is_empty));
+    let rows = reader.into_records().filter(|row| !row.as_ref().is_ok_and(|row| row.iter().all(str::is_empty)));
     let mut ids = HashSet::new();
     let item = |(number, row): (u32, csv::Result<StringRecord>)| {
         let row = row.map_err(|cause| Error::invalid(cause.to_string()))?;
-        let id = id.map(|at| row[at].trim()).filter(|id| !id.is_empty()).map_or_else(|| number.to_string(), Into::into);
+        if row.len() != width {
+            let (line, cells) = (row.position().map_or(0, Position::line), row.len());
+            return Err(Error::invalid(format!("line {line} has {cells} cells, and the first row has {width}"))
+                .hint("put quotes around a cell that holds the separator"));
+        }
+        let id = id.map(|at| &row[at]).filter(|id| !id.is_empty()).map_or_else(|| number.to_string(), Into::into);
         if !ids.insert(id.clone()) {
             return Err(Error::invalid(format!("two rows have the id {id:?}")).hint("give each its own"));
         }
@@ -158,6 +163,7 @@ mod tests {
             ("a.txt", &utf16),
             ("a.csv", "\u{feff}Content\r\ncafé\r\n\r\nb\r\n".as_bytes()),
             ("a.CSV", "note;id;content\nx, y;1;café\n;;\n;;\"b\"\n".as_bytes()),
+            ("a.csv", "id, content\n1, café\n  \n2, b".as_bytes()),
             ("a.tsv", "id\tcontent\n1\tcafé\n2\tb".as_bytes()),
             ("a.JSONL", "\u{feff}{\"content\": \"café\"}\r\n\r\n\"b\"\r\n".as_bytes()),
             ("a.txt", "{\"content\": \"café\", \"id\": 1}\n{\"content\": \"b\", \"id\": null}".as_bytes()),
@@ -197,7 +203,7 @@ mod tests {
         assert_eq!(read_as("a.csv", b"id,content\nx,\"one, and\ntwo\"\n").unwrap(), ["x=one, and\ntwo"]);
         for (table, problem) in [
             ("title,body\na,b\n", "no `content` column"),
-            ("id,content\nx,one, and two\n", "line: 2"),
+            ("id,content\nx,one, and two\n", "line 2 has 3 cells"),
             ("id,content\nx,a\nx,b\n", "two rows have the id"),
         ] {
             let error = read_as("a.csv", table.as_bytes()).unwrap_err();
