@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     fs::{self, File},
-    io::{self, BufReader},
+    io::{self, BufRead, BufReader, Seek, SeekFrom},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
@@ -11,7 +11,7 @@ use std::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 
-use super::{State, Workflow, WorkflowKind, files, trace};
+use super::{Event, State, StepResult, StepState, Workflow, WorkflowKind, files, trace};
 use crate::config::{Agent, Context, Error, Result, Workspace};
 
 /// The version of everything in a bundle.
@@ -232,6 +232,21 @@ impl Bundle {
             return Err(Error::damaged(format!("trace.jsonl line 1: it belongs to run {}", state.run.id())));
         }
         Ok((state, length))
+    }
+
+    /// The result of a finished step, as its workflow saw it.
+    pub fn result(&self, step: &StepState) -> Result<Option<StepResult>> {
+        let Some(offset) = step.result_at else { return Ok(None) };
+        let mut line = Vec::new();
+        let mut trace = BufReader::new(File::open(self.trace()).cannot("open the trace")?);
+        trace
+            .seek(SeekFrom::Start(offset))
+            .and_then(|_| trace.read_until(b'\n', &mut line))
+            .cannot("read the trace")?;
+        match trace::decode(&line).map(|entry| entry.event) {
+            Ok(Event::StepFinished { result, .. }) => Ok(Some(*result)),
+            _ => Err(Error::damaged(format!("trace.jsonl (byte {offset}): the result of step {} is gone", step.id()))),
+        }
     }
 
     pub(super) fn read_json<T: DeserializeOwned>(&self, path: &Path) -> Result<T> {

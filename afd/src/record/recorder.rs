@@ -3,7 +3,6 @@
 use std::{
     collections::BTreeSet,
     fs::{self, File, OpenOptions},
-    io::{BufRead, BufReader, Seek, SeekFrom},
     mem,
     os::unix::fs::FileExt,
     path::Path,
@@ -304,23 +303,6 @@ impl Recorder {
         let manifest = self.bundle.write_frozen(frozen, &mut written)?;
         files::sync_together(written.iter()).cannot_at("sync", &self.bundle.dir)?;
         files::replace_durably(&self.bundle.manifest(), &manifest)
-    }
-}
-
-impl Bundle {
-    /// The result of a finished step, as its workflow saw it.
-    pub fn result(&self, step: &StepState) -> Result<Option<StepResult>> {
-        let Some(offset) = step.result_at else { return Ok(None) };
-        let mut line = Vec::new();
-        let mut trace = BufReader::new(File::open(self.trace()).cannot("open the trace")?);
-        trace
-            .seek(SeekFrom::Start(offset))
-            .and_then(|_| trace.read_until(b'\n', &mut line))
-            .cannot("read the trace")?;
-        match trace::decode(&line).map(|entry| entry.event) {
-            Ok(Event::StepFinished { result, .. }) => Ok(Some(*result)),
-            _ => Err(Error::damaged(format!("trace.jsonl (byte {offset}): the result of step {} is gone", step.id()))),
-        }
     }
 }
 

@@ -11,6 +11,7 @@ mod graph_commands;
 mod graph_prompts;
 mod graph_resume;
 mod graph_workspace;
+mod manual;
 mod parallel;
 mod plans;
 mod saved_files;
