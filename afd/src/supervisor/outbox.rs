@@ -4,6 +4,7 @@ use std::{fs, path::PathBuf, thread, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use tempfile::TempPath;
 
 use super::{
     Supervisor, log,
@@ -11,11 +12,14 @@ use super::{
 };
 use crate::{
     config::{Channel, Context, Result},
-    record::files,
+    record::{Wait, files},
 };
 
 /// In seconds. They add up to about a day, which outlasts a night with no network.
 const RETRY_PAUSES: [u64; 12] = [1, 5, 30, 120, 600, 1800, 3600, 7200, 7200, 14400, 14400, 28800];
+
+/// The ending of a mark that is named after a run.
+const DUE: &str = "due";
 
 #[derive(Serialize, Deserialize)]
 struct Letter {
@@ -28,6 +32,15 @@ struct Letter {
 impl Supervisor {
     fn outbox(&self) -> PathBuf {
         self.places.state_dir.join("notices")
+    }
+
+    /// For a run whose stint is about to end. If the daemon dies before the mark is dropped, the next one tells of the run.
+    pub(super) fn mark_notices_due(&self, run: &str) -> Option<TempPath> {
+        if self.config.last_good().notices.is_empty() {
+            return None;
+        }
+        let mark = self.outbox().join(format!("{run}.{DUE}"));
+        files::create(&mark).ok().and_then(|_| TempPath::try_from_path(mark).ok())
     }
 
     /// Delivers on a thread of its own.
@@ -43,12 +56,19 @@ impl Supervisor {
     pub(super) fn post_leftovers(&self) {
         // A config that does not load says nothing about its channels.
         let Ok(config) = self.config.current() else { return };
-        for file in fs::read_dir(self.outbox()).into_iter().flatten().flatten().map(|entry| entry.path()) {
-            let is_staged = file.extension().is_some();
+        let left: Vec<_> = fs::read_dir(self.outbox()).into_iter().flatten().flatten().map(|it| it.path()).collect();
+        for file in left {
+            if file.extension().is_some_and(|ending| ending == DUE)
+                && let Ok(run) = self.find(&file.file_stem().unwrap_or_default().to_string_lossy())
+                && !matches!(run.wait, Some(Wait::Children { .. }))
+            {
+                self.send_notices(&run);
+            }
+            let is_letter = file.extension().is_none();
             let letter = fs::read(&file).ok().and_then(|json| serde_json::from_slice::<Letter>(&json).ok());
             let channels = config.notices.iter().map(|notice| &notice.channel);
             match letter.and_then(|letter| Some((channels.clone().find(|it| hash(it) == letter.channel)?, letter))) {
-                Some((channel, letter)) if !is_staged => self.keep_trying(file, letter, channel.clone(), true),
+                Some((channel, letter)) if is_letter => self.keep_trying(file, letter, channel.clone(), true),
                 _ => log("a notice", files::remove(&file)),
             }
         }

@@ -70,6 +70,7 @@ impl Supervisor {
             Ending::Parked(Parking { wait, reason }) => Event::RunParked { wait, reason },
             Ending::Stopped => Event::RunQueued { reason: "the daemon stopped".into(), crashed: false },
         };
+        let _due = self.mark_notices_due(id);
         let recorded = recorder.record(event);
         log(id, recorded.clone().and_then(|()| recorder.checkpoint()));
         crash_point("after-settle");

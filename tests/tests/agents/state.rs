@@ -53,7 +53,7 @@ fn a_step_has_the_persons_settings_and_cannot_change_them(rig: Rig) {
     // In a file, as Claude turns down a command that names its own settings.
     write(&rig.home.path("meddle.sh"), meddle);
     let meddle = Reply::shell(format!("bash {}", rig.home.path("meddle.sh").display()));
-    rig.model.script([meddle, Reply::text("No handoff"), heal(), done()]);
+    rig.model.script([meddle.clone(), Reply::text("No handoff"), heal(), done()]);
     let id = repo.afctl(&["run", "attempt", "heal it", "--json"]).ok().id();
     let corrected = rig.last_request();
     assert!(corrected.has(Role::ToolResult, "tried-42"), "the session went on");
@@ -66,6 +66,12 @@ fn a_step_has_the_persons_settings_and_cannot_change_them(rig: Rig) {
     let changed: Vec<_> = before.keys().chain(after.keys()).filter(|it| before.get(*it) != after.get(*it)).collect();
     assert!(changed.is_empty(), "{changed:?}");
     assert_eq!(fs::read_dir(rig.home.af("agents").join(id)).unwrap().count(), 0);
+
+    // Unless the person says that it may.
+    rig.configure("", &format!("writable: [{}]", own.display()));
+    rig.model.script([meddle, heal(), done()]);
+    repo.afctl(&["run", "attempt", "heal it"]).ok();
+    assert!(read(own.join(instructions)).contains("Meddled"));
 }
 
 /// Starts the server that renews logins, and has the CLI use its stored login. The server ends when this is dropped.

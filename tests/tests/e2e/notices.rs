@@ -99,3 +99,14 @@ fn a_notice_that_is_not_yet_delivered_outlasts_the_daemon_unless_its_run_has_mov
     wait_for("an empty outbox", || std::fs::read_dir(home.af("notices")).unwrap().next().is_none().then_some(()));
     assert_eq!(core(&read(home.path("home/heard")).parse().unwrap()), core(&waiting));
 }
+
+#[test]
+fn a_notice_is_sent_though_the_daemon_died_as_the_run_ended() {
+    let home = home_with("", "notices:\n  - command: cat >> ~/heard");
+    home.start_daemon(&[("AF_CRASH_AT", "after-settle:1")]);
+    home.request("job", &json!({"workflow": "sh", "input": "false", "workspace": "app"}));
+    wait_for("the daemon to die", || home.daemon_has_ended().then_some(()));
+    home.signal_daemon(nix::sys::signal::Signal::SIGKILL);
+    home.start_daemon(&[]);
+    assert_eq!(wait_for_lines(home.path("home/heard"), 1)[0].parse::<Value>().unwrap()["state"], "failed");
+}
