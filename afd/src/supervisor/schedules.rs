@@ -79,8 +79,7 @@ fn write_request(places: &Places, schedule: &Schedule, due: Timestamp) -> Result
         "key": format!("schedule/{name}"),
         "schedule": schedule.name,
     });
-    files::replace(&places.queue().join(format!("{name}.json")), request.to_string().as_bytes())?;
-    files::sync(&places.queue())
+    files::replace_durably(&places.queue().join(format!("{name}.json")), request.to_string().as_bytes())
 }
 
 impl Supervisor {

@@ -215,8 +215,11 @@ impl Home {
         let mut afd = self.command(bin_dir().join("afd"));
         let mut child = afd.arg("--log-to-file").envs(extra.iter().copied()).spawn().expect("afd starts");
         let died = |child: &mut Child| child.try_wait().is_ok_and(|status| status.is_some());
-        wait_for("the daemon", || (UnixStream::connect(self.af("afd.sock")).is_ok() || died(&mut child)).then_some(()));
         let pid = child.id();
+        // A child that a killed daemon was just starting keeps the old socket open for a moment, and the lock with it.
+        let has_lock = || fs::read_to_string(self.af("afd.lock")).is_ok_and(|holder| holder.trim() == pid.to_string());
+        let listens = || has_lock() && UnixStream::connect(self.af("afd.sock")).is_ok();
+        wait_for("the daemon", || (listens() || died(&mut child)).then_some(()));
         *self.daemon() = Some(child);
         pid
     }

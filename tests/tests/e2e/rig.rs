@@ -125,7 +125,7 @@ pub fn is_queued(home: &Home, run: &str, reason: &str) {
 
 /// The runs, oldest first.
 pub fn runs(home: &Home) -> Vec<Value> {
-    home.json(&["list", "--all"]).as_array().unwrap().iter().rev().cloned().collect()
+    home.afctl(&["list", "--all", "--json"]).ok().json().as_array().unwrap().iter().rev().cloned().collect()
 }
 
 #[track_caller]
