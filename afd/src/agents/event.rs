@@ -39,6 +39,10 @@ pub enum Event {
         why: String,
     },
     Warning(String),
+    /// The subscription's limit is reached, and until it resets the account is charged by the token.
+    ExtraUsage {
+        until: Option<Timestamp>,
+    },
     /// Stop the process at once: it bills the wrong account, has lost the conversation, or may wait for ever.
     /// `finish` gives the matching outcome.
     Stop {

@@ -120,6 +120,8 @@ pub enum Event {
     UsageReported {
         usage: Usage,
     },
+    /// The attempt began on a subscription, and is being charged after all.
+    BecameMetered,
     /// The agent fell silent, or spoke again.
     Silence {
         stalled: bool,

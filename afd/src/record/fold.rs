@@ -242,6 +242,7 @@ impl StepState {
                 attempt.violations.extend_from_slice(violations);
             }
             Event::ToolResult { .. } => self.activity.clear(),
+            Event::BecameMetered => attempt.start.metered = true,
             Event::UsageReported { usage } => {
                 // A child's own attempts have its usage, and budgets add up attempts.
                 if self.child.is_none() {

@@ -50,6 +50,7 @@ impl Event {
             | Self::SessionChanged { .. }
             | Self::SessionLost { .. }
             | Self::UsageReported { .. }
+            | Self::BecameMetered
             | Self::Silence { .. }
             | Self::ChildStarted { .. } => {}
         }

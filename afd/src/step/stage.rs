@@ -58,6 +58,11 @@ pub trait Host: Send + Sync {
 
     fn account_answered(&self, account: &str);
 
+    /// For every run, a subscription's turns count as metered until its limit resets.
+    fn meter(&self, account: &str, until: Option<Timestamp>);
+
+    fn is_metered(&self, account: &str) -> bool;
+
     /// What is left of the run's and the day's budgets.
     fn allowance(&self, spender: Spender) -> Result<Allowance>;
 

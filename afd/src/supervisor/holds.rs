@@ -22,6 +22,8 @@ pub struct Holds {
     login_lost: BTreeMap<String, String>,
     /// The last pause, for an account whose limit names no reset time.
     backoff: BTreeMap<String, SignedDuration>,
+    /// Subscriptions that are on paid extra usage. After a restart, their next turn says so again.
+    metered_until: BTreeMap<String, Timestamp>,
 }
 
 impl Holds {
@@ -66,6 +68,14 @@ impl Holds {
 
     pub fn answered(&mut self, account: &str) {
         self.backoff.remove(account);
+    }
+
+    pub fn meter(&mut self, account: &str, until: Option<Timestamp>) {
+        self.metered_until.insert(account.into(), until.unwrap_or_else(|| Timestamp::now() + LONGEST_BACKOFF));
+    }
+
+    pub fn is_metered(&self, account: &str) -> bool {
+        self.metered_until.get(account).is_some_and(|until| *until > Timestamp::now())
     }
 
     /// A person wants it tried now.
@@ -119,6 +129,14 @@ mod tests {
         assert!(matches!(holds.place("a", "one", lost()).wait, Wait::Login { .. }));
         assert!(matches!(holds.place("a", "two", lost()).wait, Wait::Account { .. }));
         assert_eq!(holds.on("b", "two"), None);
+    }
+
+    #[test]
+    fn extra_usage_ends_at_the_reset() {
+        let mut holds = Holds::default();
+        holds.meter("a", Some(Timestamp::now() + FIRST_BACKOFF));
+        holds.meter("b", Some(Timestamp::now() - FIRST_BACKOFF));
+        assert_eq!(["a", "b", "c"].map(|account| holds.is_metered(account)), [true, false, false]);
     }
 
     #[test]

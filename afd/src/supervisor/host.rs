@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use jiff::{ToSpan, ZonedDateTime};
+use jiff::{Timestamp, ToSpan, ZonedDateTime};
 
 use super::{Supervisor, workplace};
 use crate::{
@@ -55,6 +55,14 @@ impl Host for RunHost {
 
     fn account_answered(&self, account: &str) {
         self.supervisor.table.lock().holds.answered(account);
+    }
+
+    fn meter(&self, account: &str, until: Option<Timestamp>) {
+        self.supervisor.table.lock().holds.meter(account, until);
+    }
+
+    fn is_metered(&self, account: &str) -> bool {
+        self.supervisor.table.lock().holds.is_metered(account)
     }
 
     fn allowance(&self, spender: Spender) -> Result<Allowance> {

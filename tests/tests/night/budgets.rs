@@ -38,6 +38,21 @@ fn dollars() {
 }
 
 #[test]
+fn paid_extra_usage_is_held_to_the_default_cap() {
+    let home = home();
+    let quota = r#"{"status": "rejected", "resetsAt": 4000000000, "isUsingOverage": true}"#;
+    let says = format!(r#"echo '{{"type": "rate_limit_event", "rate_limit_info": {quota}}}'"#);
+    fake_claude(&home, &format!("echo \"$*\" > $AF_ARTIFACTS/arguments; {says}; succeed 1000 6"));
+    home.workflow("thrice.star", CHILDREN);
+    let parked = home.afctl(&["run", "thrice", "--json"]).exits(3).json();
+    assert_has(&parked["reason"], "has spent $12.00 of its default budget of $10.00");
+    assert_eq!(home.json(&["cost"])["total"]["metered_usd"], json!(12.0));
+    // Another run is held from its first turn.
+    let other = home.afctl(&["run", "job", "--json"]).ok().id();
+    assert!(read(home.in_run(&other, "artifacts/arguments")).contains("--max-budget-usd 10 "));
+}
+
+#[test]
 fn tokens() {
     let raise = ["--budget-tokens", "5000"];
     parks_until_raised("  budget: {tokens: 500}", &[], "step `work` has spent 1000 of", raise);

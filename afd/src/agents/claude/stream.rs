@@ -146,7 +146,7 @@ impl Claude {
         self.reset = reset.filter(|_| info["status"] == "rejected" && !on_overage);
         if on_overage && !self.on_overage {
             let warning = "the subscription's limit is reached, and Claude is going on with paid extra usage";
-            report.events.push(Event::Warning(warning.into()));
+            report.events.extend([Event::Warning(warning.into()), Event::ExtraUsage { until: reset }]);
         }
         self.on_overage = on_overage;
     }

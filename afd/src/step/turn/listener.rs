@@ -90,6 +90,11 @@ impl<'a> Listener<'a> {
                 Said::PermissionDenied { tool, .. } => note(format!("the agent was denied the tool {tool}"), true),
                 Said::Retry { why } => note(format!("the agent retries a model request: {why}"), false),
                 Said::Warning(text) => note(text, true),
+                Said::ExtraUsage { until } => {
+                    self.stage.host.meter(&agents::account(self.call.agent, &self.stage.env), until);
+                    self.metered = true;
+                    Event::BecameMetered
+                }
                 Said::Stop { why } => {
                     flow = Flow::Stop;
                     note(format!("stopping the agent: {why}"), false)

@@ -53,7 +53,7 @@ pub fn take(attempt: &mut Attempt, call: &Call) -> Result<Result<String, Tried>>
     if let Some(parking) = stage.host.hold_on(&account) {
         return Ok(Err(Tried::Parked(AttemptOutcome::RateLimited, parking)));
     }
-    let metered = agents::billing(agent, &stage.env) == Billing::Api;
+    let metered = agents::billing(agent, &stage.env) == Billing::Api || stage.host.is_metered(&account);
     let was_cut_off =
         attempt.past.current_attempts().last().is_some_and(|it| it.outcome() == Some(AttemptOutcome::CutOff));
     let share = match agent.adapter {
