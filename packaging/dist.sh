@@ -18,7 +18,9 @@ umask 022
 stage() { # DESTDIR PREFIX
   DESTDIR=$1 "$packaging/install.sh" "$built" "$2"
   mkdir -p "$1$2/share/doc/agentflows"
-  cp -R "$packaging"/../*.md "$packaging/../docs" "$1$2/share/doc/agentflows"
+  # The manual, and what it links to.
+  tar -C "$packaging/.." -cf - README.md CHANGELOG.md docs examples afd/workflows proto/agentflows.proto |
+    tar -C "$1$2/share/doc/agentflows" --no-same-owner --no-same-permissions -xf -
 }
 
 name=agentflows-$version-$(uname -s | tr '[:upper:]' '[:lower:]')-$(uname -m)
