@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Change, Policy, SnapshotId, Tracker, Violation,
     listing::{Delta, Finder, OPAQUE},
+    paths::ancestors,
     policy::Judged,
     rollback::Saved,
     snapshot::Snapshot,
@@ -68,22 +69,25 @@ impl Tracker {
     }
 
     /// Keeps off the branch the files that running the tests made between two snapshots, and gives those that are new.
-    /// What they did to any other file is work like any other.
+    /// What they did to any other file is work like any other, and so is a snapshot.
     pub fn hold_test_output(&mut self, before: &str, after: &str) -> Result<Vec<String>> {
         let (held, first) = (self.held()?, self.load(&self.ledger.first)?.tree);
         let (mut first, mut output, mut new) = (Finder::new(&self.store, &first), Vec::new(), Vec::new());
         for delta in self.deltas(before, after)? {
             let is_own = !delta.before.exists() || held.get(delta.path()) == Some(&delta.before);
-            if is_own && delta.after.has_content() && !delta.ignored() && !first.find(delta.path())?.exists() {
-                new.extend((!held.contains_key(delta.path())).then(|| self.shown(delta.path())));
+            let is_spare = delta.after.has_content() && !delta.ignored() && !is_expectation(delta.path());
+            if is_own && is_spare && !first.find(delta.path())?.exists() {
+                new.extend((!held.contains_key(delta.path())).then(|| delta.path().to_vec()));
                 output.push(delta.after);
             }
         }
+        let shown = new.iter().map(|path| self.shown(path)).collect();
         if !output.is_empty() {
+            self.ledger.test_output.extend(new);
             self.hold(output)?;
             self.save_ledger()?;
         }
-        Ok(new)
+        Ok(shown)
     }
 
     fn note_shared_changes(&mut self, before: &Snapshot) -> Result<Vec<String>> {
@@ -104,4 +108,9 @@ fn unrestored(judged: &Judged) -> Result<Vec<String>> {
             .hint("stop whatever is writing to the work tree, then resume the run")),
     };
     judged.offenders.iter().zip(&judged.violations).map(note).collect()
+}
+
+/// A snapshot is what a later run of the tests compares with, as Jest, Vitest, insta, syrupy and Playwright name theirs.
+fn is_expectation(path: &[u8]) -> bool {
+    path.ends_with(b".snap") || ancestors(path).any(|it| it.ends_with(b"__snapshots__") || it.ends_with(b"-snapshots"))
 }

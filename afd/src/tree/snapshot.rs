@@ -126,6 +126,9 @@ pub struct Ledger {
     pub transfer: Option<TransferIntent>,
     #[prost(string, tag = 10)]
     pub after_setup: SnapshotId,
+    /// The paths in `held` that the tests made. Once any other step changes one, it is the run's work.
+    #[prost(bytes, repeated, tag = 11)]
+    pub test_output: Vec<Vec<u8>>,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -78,11 +78,15 @@ impl Tracker {
         let is_submodule = |path: &[u8]| matches!(tip.get(path), Ok(Some((SUBMODULE_MODE, _))));
         let is_repository =
             |path: &[u8]| self.ledger.nested.iter().any(|nested| nested.path == path) || is_submodule(path);
+        let test_output: HashSet<_> = self.ledger.test_output.iter().collect();
         for path in paths {
             let at_first = first.find(&path)?;
             let start = held.get(&path).or(self.checkout.is_in_place().then_some(&at_first));
-            let it =
+            let mut it =
                 Candidate { file: files.find(&path)?, start, original: base.get(&path)?, committed: tip.get(&path)? };
+            if test_output.contains(&path) && !it.is_untouched() {
+                it.start = None;
+            }
             let outside_sparse = !it.file.exists() && !at_first.exists() && it.original.is_some();
             if it.file.ignored || outside_sparse || is_submodule(&path) {
                 continue;
@@ -166,9 +170,7 @@ impl Tracker {
     fn overlap(&self) -> &'static str {
         match self.checkout.is_in_place() {
             true => "the run's change to it cannot be told apart from uncommitted work that was there before",
-            false => {
-                "the run's change to it cannot be told apart from what setup or the tests wrote, or what was ignored before"
-            }
+            false => "the run's change to it cannot be told apart from what setup wrote, or what was ignored before",
         }
     }
 }

@@ -183,3 +183,16 @@ fn what_the_test_command_makes_stays_off_the_branch() {
     home.afctl(&["prune", "--yes"]).ok();
     assert!(!in_worktree(&receipt, "").exists());
 }
+
+#[test]
+fn a_snapshot_that_the_tests_made_is_committed_and_so_is_what_an_agent_then_changes() {
+    let home = home();
+    let test = "mkdir __snapshots__; touch __snapshots__/a.ambr tests/b.snap tests/c.snap.new expected.txt report.xml";
+    let config = format!("workspaces:\n  app: {{path: $ROOT/app, test: '{test}'}}");
+    home.agent("echo right > expected.txt; succeed", &config);
+    let steps = "run.command('test', run.workspace.test, why = 'Judge the work')
+        run.agent('fix', 'engineer', why = 'Repair what the suite found', prompt = 'Work')";
+    script(&home, "mend", steps);
+    let receipt = run(&home, "mend", "x", 0);
+    assert_eq!(on_branch(&home, &receipt), json!(["__snapshots__/a.ambr", "expected.txt", "tests/b.snap"]));
+}
