@@ -25,7 +25,8 @@ pub trait Driver: Send {
 
     fn checks(&self) -> Arc<dyn DriverChecks>;
 
-    /// Has a driver that may compute for long give up once `cancel` is set. It then asks for no steps.
+    /// Has a driver that may compute for long give up once `cancel` is set. It then asks for no steps, and its
+    /// checks give errors.
     fn obey(&mut self, _cancel: &Cancel) {}
 
     /// The steps that are known before any has run.

@@ -134,7 +134,10 @@ fn items(
             return command_passes(attempt, &Program::Shell(gate.clone()), Some(GATE_SECONDS)).map(one);
         }
         Check::Judge(judge) => return judge::score(attempt, judge).map(one),
-        Check::Driver { key, .. } => driver.check(*key, candidate)?,
+        Check::Driver { key, .. } => match driver.check(*key, candidate) {
+            Err(_) if attempt.stage.cancel.is_cancelled() => return Ok(Err(Tried::Stopped)),
+            items => items?,
+        },
     }))
 }
 

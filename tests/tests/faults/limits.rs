@@ -133,3 +133,20 @@ fn a_script_in_a_long_loop_is_stopped_at_once() {
     assert!(started.elapsed().as_secs() < limits::SCRIPT_CPU_SECONDS);
     assert_eq!(home.json(&["status", &id])["state"], "killed");
 }
+
+#[test]
+fn a_check_in_a_long_loop_is_stopped_at_once_and_fails_nothing() {
+    let home = home();
+    home.agent("succeed", "");
+    let spins = "WORKSPACE = False
+def spins(handoff, diff):
+    print('spinning')
+    for i in range(1 << 30):
+        for j in range(1 << 30): pass";
+    home.workflow("loops.star", &script(spins, &[&agent("work", "checks = [spins]")]));
+    let id = home.detach(&["loops"]);
+    wait_for("the loop", || fs::read_to_string(home.af("afd.log")).ok()?.contains("spinning").then_some(()));
+    home.afctl(&["kill", &id]).ok();
+    home.wait_for_state(&id, "killed");
+    assert_eq!(home.events(&id, "attempt_finished")[0]["failure"]["text"], "it was stopped");
+}

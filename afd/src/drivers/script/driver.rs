@@ -1,6 +1,11 @@
 //! The daemon's half of a running script: it passes requests out and results in.
 
-use std::{collections::HashMap, mem, sync::Arc, vec};
+use std::{
+    collections::HashMap,
+    mem,
+    sync::{Arc, OnceLock},
+    vec,
+};
 
 use parking_lot::Mutex;
 
@@ -26,7 +31,6 @@ pub struct ScriptDriver {
     /// Those of them that wait for a worker.
     held: vec::IntoIter<Request>,
     arrived: HashMap<String, StepResult>,
-    cancel: Cancel,
 }
 
 /// Shared with the steps, which call the script's checks while it waits for them.
@@ -35,12 +39,18 @@ struct Script {
     roster: Vec<String>,
     /// `None` once the driver is gone.
     evaluator: Mutex<Option<Evaluator>>,
+    cancel: OnceLock<Cancel>,
 }
 
 impl ScriptDriver {
     pub fn new(workflow: &Workflow, context: RunContext) -> Result<Self> {
         let evaluator = Mutex::new(Some(Evaluator::take()?));
-        let script = Arc::new(Script { name: workflow.entry.clone(), roster: context.agents.clone(), evaluator });
+        let script = Arc::new(Script {
+            name: workflow.entry.clone(),
+            roster: context.agents.clone(),
+            evaluator,
+            cancel: OnceLock::new(),
+        });
         let start = Order::Start { workflow: workflow.clone(), context: Box::new(context) };
         Ok(Self {
             script,
@@ -48,7 +58,6 @@ impl ScriptDriver {
             awaited: Vec::new(),
             held: vec::IntoIter::default(),
             arrived: HashMap::new(),
-            cancel: Cancel::new(),
         })
     }
 
@@ -77,8 +86,8 @@ impl Driver for ScriptDriver {
                 Some(_) => return Ok(Next::Verdict(Verdict::failed_step())),
             },
         };
-        let reply = match self.script.ask(&order, Some(&self.cancel)) {
-            Err(_) if self.cancel.is_cancelled() => return Ok(Next::Steps(Vec::new())),
+        let reply = match self.script.ask(&order) {
+            Err(_) if self.script.cancel.get().is_some_and(Cancel::is_cancelled) => return Ok(Next::Steps(Vec::new())),
             reply => reply?,
         };
         match reply {
@@ -93,7 +102,7 @@ impl Driver for ScriptDriver {
     }
 
     fn obey(&mut self, cancel: &Cancel) {
-        self.cancel = cancel.clone();
+        self.script.cancel.get_or_init(|| cancel.clone());
     }
 
     fn checks(&self) -> Arc<dyn DriverChecks> {
@@ -110,19 +119,20 @@ impl Drop for ScriptDriver {
 }
 
 impl Script {
-    fn ask(&self, order: &Order, cancel: Option<&Cancel>) -> Result<Reply> {
+    fn ask(&self, order: &Order) -> Result<Reply> {
         let mut evaluator = self.evaluator.lock();
-        evaluator
-            .as_mut()
-            .ok_or_else(|| Error::conflict("the script is no longer running"))?
-            .ask(&self.name, order, cancel)
+        evaluator.as_mut().ok_or_else(|| Error::conflict("the script is no longer running"))?.ask(
+            &self.name,
+            order,
+            self.cancel.get(),
+        )
     }
 }
 
 impl DriverChecks for Script {
     fn check(&self, key: u32, candidate: &Candidate) -> Result<Vec<CheckItem>> {
         let (handoff, changes) = (candidate.handoff.cloned(), candidate.changes.to_vec());
-        match self.ask(&Order::Check { step: candidate.step.to_owned(), key, handoff, changes }, None)? {
+        match self.ask(&Order::Check { step: candidate.step.to_owned(), key, handoff, changes })? {
             Reply::Items(items) => Ok(items),
             Reply::Plan(text) => plan_check::check(text, &self.roster),
             other => Err(evaluator::unexpected(other)),
