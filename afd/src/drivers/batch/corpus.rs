@@ -96,6 +96,7 @@ fn file(path: &Path, limit: usize) -> Result<Vec<Item>> {
 }
 
 /// Spreadsheets part cells with a comma, a semicolon or a tab. The right one is that which gives a `content` column.
+/// With only that column there is none, which NUL stands for, as a text has no NUL.
 fn table(text: &str, limit: usize) -> Result<Vec<Item>> {
     let column = |header: &StringRecord, name| header.iter().position(|cell| cell.eq_ignore_ascii_case(name));
     let open = |delimiter| {
@@ -104,7 +105,7 @@ fn table(text: &str, limit: usize) -> Result<Vec<Item>> {
         let header = reader.headers().ok()?;
         Some((column(header, "content")?, column(header, "id"), header.len(), reader))
     };
-    let (content, id, width, reader) = [b',', b';', b'\t'].into_iter().find_map(open).ok_or_else(|| {
+    let (content, id, width, reader) = [0, b',', b';', b'\t'].into_iter().find_map(open).ok_or_else(|| {
         Error::invalid("its first row names no `content` column")
             .hint("head the inputs `content`, and any ids `id`; or end its name in .txt to make each line an item")
     })?;
@@ -201,6 +202,7 @@ mod tests {
     #[test]
     fn a_table_keeps_its_cells_whole_and_is_never_guessed_at() {
         assert_eq!(read_as("a.csv", b"id,content\nx,\"one, and\ntwo\"\n").unwrap(), ["x=one, and\ntwo"]);
+        assert_eq!(read_as("a.csv", b"content\na, b; c\n\"d, e\"\n").unwrap(), ["1=a, b; c", "2=d, e"]);
         for (table, problem) in [
             ("title,body\na,b\n", "no `content` column"),
             ("id,content\nx,one, and two\n", "line 2 has 3 cells"),

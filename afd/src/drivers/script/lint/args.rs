@@ -4,7 +4,7 @@ use std::ptr;
 
 use starlark_syntax::syntax::ast::{AstExpr, BinOp, Expr};
 
-use super::scopes::{ScopeId, Scopes, attribute, identifier, literal};
+use super::scopes::{Binding, ScopeId, Scopes, attribute, identifier, literal};
 use crate::drivers::Args;
 
 pub fn read(scopes: &Scopes) -> Args {
@@ -37,7 +37,12 @@ pub fn look_up<'a>(scopes: &Scopes<'a>, scope: ScopeId, expr: &'a AstExpr) -> Op
         }
         _ => return None,
     };
-    Some((dict, literal(scopes.only_value(scope, key))?)).filter(|_| is_args(scopes, scope, dict))
+    // Not every call of a function can be seen, so a parameter may be any name.
+    let key = match identifier(key).map(|name| scopes.lookup(scope, name).1) {
+        Some([Binding::Value(_, value)]) => value,
+        _ => key,
+    };
+    Some((dict, literal(key)?)).filter(|_| is_args(scopes, scope, dict))
 }
 
 /// Whoever's field it is: a helper may call the run anything.

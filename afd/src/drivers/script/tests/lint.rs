@@ -204,6 +204,7 @@ fn the_arguments_that_a_script_reads_are_known_unless_it_computes_them() {
     {
         assert_eq!(read(open), None, "{open}");
     }
+    assert_eq!(read("def given(key = 'a'):\n    return run.args.get(key)\nx = given('b')"), None);
     let helped =
         file("def size(r):\n    return r.args['n']\ndef workflow(run):\n    return run.verdict(True, size(run))\n");
     assert!(outline(&helped).args.names.contains("n"));
