@@ -50,6 +50,8 @@ pub struct Attempt<'a> {
     /// The step as it stood before this attempt.
     pub past: StepState,
     pub cause: Cause,
+    /// What cut off the attempt just before, in this stint.
+    pub follows: Option<Cut>,
     pub number: u32,
     pub reports: Vec<CheckReport>,
     pub score: Option<serde_json::Number>,
@@ -69,6 +71,7 @@ impl<'a> Attempt<'a> {
             request,
             past,
             cause,
+            follows: None,
             number,
             reports,
             score: None,

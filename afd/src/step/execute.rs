@@ -91,6 +91,7 @@ fn attempts(
             Err(parking) => return Ok(Progress::Parked(parking)),
         };
         let mut attempt = Attempt::new(stage, request, past, cause, cut_offs.alone);
+        attempt.follows = cut_offs.latest.take();
         if let Some(cached) = checks::answer_from_cache(&mut attempt)? {
             return Ok(Progress::Finished(Box::new(cached)));
         }
@@ -206,6 +207,7 @@ pub enum Cut {
 #[derive(Default)]
 struct CutOffs {
     past: Vec<Cut>,
+    latest: Option<Cut>,
     alone: bool,
 }
 
@@ -221,6 +223,7 @@ impl CutOffs {
         };
         let earlier = self.past.iter().filter(|past| **past == cut).count();
         self.past.push(cut);
+        self.latest = Some(cut);
         self.alone |= cut == Cut::Suspect;
         seconds.get(earlier).copied().map(Duration::from_secs)
     }

@@ -166,3 +166,18 @@ fn a_plan_spends_the_budget_of_the_run_that_made_it() {
     home.afctl(&["wait", &id]).exits(3).says("the run has spent $2.00 of its budget of $1.50");
     assert_eq!(home.afctl(&["resume", &id, "--budget-usd", "5", "--json"]).ok().json()["cost_usd"], 3.0);
 }
+
+#[test]
+fn turns_that_a_restart_cut_off_still_share_the_days_budget() {
+    let home = home();
+    home.config("budgets: {day: {usd: 50}}");
+    fake_claude(&home, r#"echo >> "$AF_ARTIFACTS/turns"; sleep 600"#);
+    let runs = [(); 2].map(|()| home.detach(&["job"]));
+    let all_work = |turns| {
+        let has_had = |id: &String| std::fs::read(home.in_run(id, "artifacts/turns")).is_ok_and(|it| it.len() == turns);
+        af_tests::home::wait_for("both agents", || runs.iter().all(has_had).then_some(()));
+    };
+    all_work(1);
+    home.afctl(&["daemon", "restart"]).ok();
+    all_work(2);
+}

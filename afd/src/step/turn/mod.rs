@@ -54,12 +54,12 @@ pub fn take(attempt: &mut Attempt, call: &Call) -> Result<Result<String, Tried>>
         return Ok(Err(Tried::Parked(AttemptOutcome::RateLimited, parking)));
     }
     let metered = agents::billing(agent, &stage.env) == Billing::Api || stage.host.is_metered(&account);
-    let was_cut_off =
-        attempt.past.current_attempts().last().is_some_and(|it| it.outcome() == Some(AttemptOutcome::CutOff));
     let share = match agent.adapter {
-        Adapter::ClaudeCode => {
-            stage.host.shares().claim(|| call.allowance(stage, id, metered), !was_cut_off, &stage.cancel)?
-        }
+        Adapter::ClaudeCode => stage.host.shares().claim(
+            || call.allowance(stage, id, metered),
+            attempt.follows != Some(Cut::ShareSpent),
+            &stage.cancel,
+        )?,
         _ => None,
     };
     let allowance = call.allowance(stage, id, metered)?;
