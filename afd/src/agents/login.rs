@@ -1,11 +1,12 @@
 //! A stored login, which a sandboxed turn may use and not renew.
 //!
 //! Renewing spends the refresh token, so a new one that ended up in a turn's copy would log the person out. The copy
-//! has none. The CLI renews the person's own, under its own locks, in a call that runs no model and no tool.
+//! has none. The CLI renews the person's own, in a call that runs no model and no tool.
 
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{
@@ -58,6 +59,9 @@ pub fn renew(agent: &Agent, env: &Env) {
 
 /// A failure is only logged: the turn then finds that its login is refused, and says how to mend that.
 fn renew_expiring(agent: &Agent, env: &Env, by: Timestamp) {
+    // Codex takes no lock, so two that start together would both spend the one refresh token.
+    static CODEX: Mutex<()> = Mutex::new(());
+    let _alone = (agent.adapter == Adapter::Codex).then(|| CODEX.lock());
     let Value::Object(logins) = parse(stored(agent, env).unwrap_or_default().as_bytes()) else { return };
     for (name, login) in logins {
         let can_renew = REFRESH_TOKEN.iter().any(|name| login[name].as_str().is_some_and(|token| !token.is_empty()));

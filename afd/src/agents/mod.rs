@@ -28,5 +28,5 @@ pub use account::{account, billing, check_login};
 pub use event::{Event, Outcome};
 pub use installed::{Installed, install_command, installed, oldest_supported, version};
 pub use reader::Reader;
-pub use state::{StateCopy, state_folder};
+pub use state::{StateCopy, fetch_conversation, state_folder};
 pub use turn::{Isolated, Launch, Turn, launch, strip_enclosing_agent};

@@ -10,11 +10,12 @@ use std::{
 };
 
 use tempfile::TempDir;
+use walkdir::WalkDir;
 
 use super::{files, login};
 use crate::{
     config::{Adapter, Agent, Context, Env, Error, Result},
-    record,
+    record::{self, Session},
 };
 
 /// One CLI's state folder.
@@ -141,6 +142,20 @@ impl StateCopy {
         login::renew(agent, env);
         login::stored(agent, env).is_some_and(|now| Some(now) != self.login)
     }
+}
+
+/// Copies into `kept` a conversation that began in the person's own folder, where a [`StateCopy`] would not find it.
+pub fn fetch_conversation(adapter: Adapter, env: &Env, session: &Session, kept: &Path) -> Result<()> {
+    let own = state_folder(adapter, env).and_then(|folder| Some(folder.join(layout(adapter)?.conversations?)));
+    let Some(own) = own.filter(|_| session.created && !kept.exists()) else { return Ok(()) };
+    let id = session.cli_id.as_ref().unwrap_or(&session.key);
+    for entry in WalkDir::new(&own).into_iter().flatten() {
+        let name = entry.path().strip_prefix(&own).ok().filter(|name| name.to_string_lossy().contains(id));
+        if let Some((name, mut file)) = name.and_then(|name| Some((name, files::open(entry.path())?))) {
+            io::copy(&mut file, &mut record::files::create(&kept.join(name))?).cannot_at("copy", entry.path())?;
+        }
+    }
+    Ok(())
 }
 
 /// A file is copied, as the CLI may lock or rewrite it. The sandbox keeps what is linked from being written.

@@ -13,6 +13,7 @@ mod boundary;
 mod budget;
 mod checks;
 mod command;
+mod confinement;
 mod execute;
 mod handoff;
 mod judge;

@@ -119,7 +119,7 @@ impl Supervisor {
         let bundle = self.bundle(self.find(&request.run)?.id());
         let name = Path::new(&request.path);
         // Snapshots and rollbacks hold raw copies of watched secrets, and the rest is the agents' own.
-        let private = ["tree", "sessions", "tmp"].iter().any(|folder| name.starts_with(folder))
+        let private = ["tree", "sessions", "tmp", "home"].iter().any(|folder| name.starts_with(folder))
             || request.path.contains("rolled-back");
         let file = files::open_plain(&files::path_inside(&bundle.dir, name)?).filter(|_| !private);
         let file = file.ok_or_else(|| Error::not_found(format!("run {} has no file {}", bundle.id(), request.path)))?;

@@ -12,7 +12,11 @@ use af_tests::home::{wait_for, write};
 
 use super::*;
 
-with_each_cli!(a_step_has_the_persons_settings_and_cannot_change_them, a_login_is_renewed_once_and_for_the_person);
+with_each_cli!(
+    a_step_has_the_persons_settings_and_cannot_change_them,
+    a_conversation_in_the_persons_own_folder_goes_on,
+    a_login_is_renewed_once_and_for_the_person
+);
 
 /// The CLI's folder, the variable that names it, and the person's instructions in it.
 fn folder(rig: &Rig) -> (PathBuf, &'static str, &'static str) {
@@ -72,6 +76,22 @@ fn a_step_has_the_persons_settings_and_cannot_change_them(rig: Rig) {
     rig.model.script([meddle, heal(), done()]);
     repo.afctl(&["run", "attempt", "heal it"]).ok();
     assert!(read(own.join(instructions)).contains("Meddled"));
+}
+
+/// That is where a turn with no sandbox, or with the folder in `writable`, has left it.
+fn a_conversation_in_the_persons_own_folder_goes_on(rig: Rig) {
+    rig.model.script([Reply::text("Forty-two"), Reply::text("Yes")]);
+    let id = rig.home.afctl(&["ask", "scout", "Well?", "--json"]).ok().id();
+    let kept = fs::read_dir(rig.home.in_run(&id, "sessions")).unwrap().map(|entry| entry.unwrap().path());
+    if let Some(kept) = kept.into_iter().find(|path| path.is_dir() && rig.cli != Cli::Pi) {
+        let own = folder(&rig).0;
+        fs::create_dir_all(&own).unwrap();
+        fs::rename(kept, own.join(if rig.cli == Cli::Claude { "projects" } else { "sessions" })).unwrap();
+    }
+    rig.home.afctl(&["revise", &id, "Sure?"]).ok();
+    rig.home.afctl(&["wait", &id]).ok();
+    assert_eq!(rig.traced(&id, "attempt_finished", "outcome"), json!(["accepted", "accepted"]));
+    assert!(rig.last_request().has(Role::Assistant, "Forty-two"));
 }
 
 /// Starts the server that renews logins, and has the CLI use its stored login. The server ends when this is dropped.

@@ -153,3 +153,23 @@ fn a_shells_environment_is_private_to_its_run_and_goes_when_that_is_finished() {
     wait_until_forgotten(&home, &id);
     assert_eq!(holders(&home), [] as [PathBuf; 0]);
 }
+
+#[test]
+fn the_copy_of_a_login_does_not_outlast_a_crash() {
+    let home = home();
+    af_tests::home::write(
+        &home.path("home/.claude/.credentials.json"),
+        r#"{"claudeAiOauth": {"accessToken": "dummy"}}"#,
+    );
+    fake_claude(&home, r#"echo "$CLAUDE_CONFIG_DIR" > "$AF_ARTIFACTS/copy"; sleep 600"#);
+    home.start_daemon(&[]);
+    let id = home.detach(&["job"]);
+    let told = || std::fs::read_to_string(home.in_run(&id, "artifacts/copy")).ok().filter(|it| it.ends_with('\n'));
+    let login = std::path::Path::new(af_tests::home::wait_for("the agent", told).trim()).join(".credentials.json");
+    // With no sandbox there is no copy.
+    assert_eq!(login.exists(), traced(&home, &id, "attempt_started", "protection")[0] == "landlock");
+    home.signal_daemon(nix::sys::signal::Signal::SIGKILL);
+    home.start_daemon(&[]);
+    home.afctl(&["status", &id]);
+    assert!(!login.exists());
+}

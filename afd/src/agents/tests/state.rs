@@ -49,3 +49,14 @@ fn a_login_that_a_copy_would_not_find_is_refused() {
     put(&scene, ".codex/config.toml", "cli_auth_credentials_store = 'keyring'");
     assert!(copy(&scene).err().unwrap().hint.unwrap().contains("`writable`"));
 }
+
+#[test]
+fn turns_that_start_together_do_not_spend_one_refresh_token_twice() {
+    let mut scene = Scene::new(Adapter::Codex);
+    put(&scene, ".codex/auth.json", json!({"tokens": {"refresh_token": "once"}}));
+    let renew = "cd; mkdir busy || echo >> clashed; sleep 0.2; rmdir busy; echo >> asked";
+    scene.agent.command = ["/bin/sh", "-c", renew].map(String::from).into();
+    scene.env.insert("PATH".into(), "/usr/bin:/bin".into());
+    std::thread::scope(|threads| drop([(); 2].map(|()| threads.spawn(|| copy(&scene).unwrap()))));
+    assert_eq!(["asked", "clashed"].map(|name| scene.home.path().join(name).exists()), [true, false]);
+}

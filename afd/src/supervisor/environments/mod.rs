@@ -107,8 +107,9 @@ impl Supervisor {
 
     /// Removes those that a crash left behind.
     pub(super) fn sweep_envs(&self, in_use: impl Fn(&str) -> bool) -> Result<()> {
-        let stored =
-            [self.env_file(""), self.places.agent_copies()].into_iter().flat_map(fs::read_dir).flatten().flatten();
+        // No turn is under way yet, so every copy of a login is left over.
+        super::log("the agents' copies", files::remove(&self.places.agent_copies()));
+        let stored = fs::read_dir(self.env_file("")).into_iter().flatten().flatten();
         stored
             .map(|file| file.file_name().to_string_lossy().into_owned())
             .filter(|id| !in_use(id))
