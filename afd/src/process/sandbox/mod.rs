@@ -13,7 +13,7 @@ pub use grants::Grants;
 use serde::{Deserialize, Serialize};
 
 use super::os::WriteRules;
-use crate::config::{Context, Result, SandboxMode, Workspace};
+use crate::config::{Context, Isolation, Result, SandboxMode, Workspace};
 
 /// What was really in force for a step.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,6 +76,8 @@ impl Sandbox {
             SandboxMode::Auto => {
                 let (mut writable, private_tmp) = grants.on_host(&workspace.writable)?;
                 let mut variables = grants.scratch_variables(&writable);
+                // Pipenv finds an environment by the project's path, so in place it has the person's to use.
+                variables.retain(|(name, _)| *name != "WORKON_HOME" || workspace.isolation != Isolation::InPlace);
                 variables.extend(private_tmp.map(|folder| ("TMPDIR", folder)));
                 let mut home = caches::variable(grants.env, "HOME");
                 if let Some(real) = home.take_if(|_| grants.private_home.is_dir()) {

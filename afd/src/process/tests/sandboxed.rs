@@ -96,6 +96,9 @@ fn scratch_that_a_tool_would_make_in_home_is_moved_unless_the_person_has_a_place
     let script = "set -e; mkdir ${SPAWN_WRAP_SHIM_ROOT:-~}/.node-spawn-wrap-$$ $WORKON_HOME; echo $HATCH_DATA_DIR";
     assert_eq!(stdout_of(&machine.step(&workspace, script)), format!("{home}/hatch\n"));
     assert!(dir.path().join("home/.cache/agentflows/virtualenvs").is_dir());
+
+    let in_place = Workspace { isolation: crate::config::Isolation::InPlace, ..workspace };
+    assert_eq!(stdout_of(&machine.step(&in_place, "echo $WORKON_HOME")), format!("{home}/.virtualenvs\n"));
 }
 
 #[test]
