@@ -31,6 +31,8 @@ pub struct Receipt<'a> {
     /// Some of the cost is unknown, so `cost_usd` is a lower bound.
     cost_partial: bool,
     tokens: u64,
+    /// Its time at work, without its waits.
+    seconds: Option<f64>,
     round: u32,
     parent: Option<&'a str>,
     forked_from: Option<&'a str>,
@@ -106,6 +108,7 @@ impl<'a> Receipt<'a> {
             cost_usd: usage.cost_usd,
             cost_partial: run.cost_partial,
             tokens: usage.tokens(),
+            seconds: run.worked_ms.map(|ms| ms.round() / 1000.0),
             round: run.round,
             parent: run.parent.as_deref(),
             forked_from: run.forked_from.as_deref(),

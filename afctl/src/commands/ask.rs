@@ -63,7 +63,9 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let answer = reply.map(|step| cx.daemon.read_text(&id, &step.artifact)).transpose()?;
     match answer {
         Some(_) => cx.ui.note("\n"),
-        None => cx.ui.note(&format!("\n{}{}", human::run::outcome(&run, &steps), human::run::next_steps(&run, &steps))),
+        None => {
+            cx.ui.note(&format!("\n{}{}", human::run::outcome(&run, &steps), human::next::next_steps(&run, &steps)))
+        }
     }
     let receipt = json::merged(json::receipt(&run, &steps), json!({"answer": answer}));
     cx.ui.show(&receipt, || text::block(&answer.unwrap_or_default()))?;

@@ -89,6 +89,6 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     cx.ui.show(&json::merged(json::receipt(&run, &steps), tally), || {
         format!("\n{}{} {}", human::run::outcome(&run, &[]), text::dim("outputs:"), text::line(&outputs))
     })?;
-    cx.ui.note(&human::run::next_steps(&run, &steps));
+    cx.ui.note(&human::next::next_steps(&run, &steps));
     Ok(Exit::of(&run))
 }

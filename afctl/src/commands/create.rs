@@ -39,6 +39,6 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let next = [format!("afctl validate {workflow}"), format!("afctl run {workflow} \"REQUEST\"{place}")];
     let report = json!({"ok": true, "path": path, "template": template, "next": next});
     cx.ui.show(&report, || format!("Created {}", text::line(&path)))?;
-    cx.ui.note(&human::run::suggest(next.into_iter().zip(["check it after editing", "try it"])));
+    cx.ui.note(&human::next::suggest(next.into_iter().zip(["check it after editing", "try it"])));
     Ok(Exit::Ok)
 }

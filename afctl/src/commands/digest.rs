@@ -64,7 +64,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         oldest("review").map(|id| (format!("afctl review {id}"), "review the oldest")),
         is_cut.then(|| ("afctl list --all".into(), "see the runs that are left out")),
     ];
-    cx.ui.note(&human::run::suggest(next.into_iter().flatten()));
+    cx.ui.note(&human::next::suggest(next.into_iter().flatten()));
     Ok(Exit::Ok)
 }
 

@@ -34,7 +34,7 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
         let head = format!("{} {verb} {}", text::bold(&found.workspace), text::line(&found.config));
         format!("{head}\n{}{}", text::indent(&fields, "  "), text::block(&found.notes.join("\n")))
     })?;
-    cx.ui.note(&human::run::suggest([
+    cx.ui.note(&human::next::suggest([
         ("afctl doctor".into(), "check the setup"),
         ("afctl run plan_build \"REQUEST\"".into(), "have a change planned, built and tested"),
     ]));

@@ -68,7 +68,7 @@ fn whole(cx: &Context, run: &Run, steps: &[Step]) -> Result<Exit> {
         table::table(&["step", "owner", "status", ">attempts", ">time", ">tokens", ">cost", "artifact"], ledger);
     let (heading, particulars) = (human::run::heading(run), human::run::particulars(run));
     cx.ui.print(&format!("{heading}\n{particulars}\n{ledger}\n{}", human::run::outcome(run, &[])))?;
-    cx.ui.note(&human::run::suggest([(format!("afctl inspect {} STEP", run.id), "see attempts, checks and prompts")]));
+    cx.ui.note(&human::next::suggest([(format!("afctl inspect {} STEP", run.id), "see attempts, checks and prompts")]));
     Ok(Exit::of(run))
 }
 

@@ -45,13 +45,13 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     });
     cx.ui.show(&json::merged(json::run(&run), evidence), || page(&run, &review))?;
     cx.ui.note(&match run.state.as_str() {
-        "review" => human::run::suggest([
+        "review" => human::next::suggest([
             (format!("afctl diff {}", run.id), "read the change"),
             (format!("afctl accept {}", run.id), "approve it; this merges nothing"),
             (format!("afctl revise {} \"FEEDBACK\"", run.id), "send it back"),
             (format!("afctl reject {} \"REASON\"", run.id), "turn it down"),
         ]),
-        _ => human::run::next_steps(&run, &review.steps),
+        _ => human::next::next_steps(&run, &review.steps),
     });
     Ok(Exit::Ok)
 }

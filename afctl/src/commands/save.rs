@@ -22,6 +22,6 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     let next = format!("afctl run {}", text::quoted(&args.name));
     let file = cx.daemon.call(Api::save, args.run.with(args.name))?;
     cx.ui.show(&json::ok(&file), || format!("Saved {}", text::line(&file.path)))?;
-    cx.ui.note(&human::run::suggest([(next, "run it again")]));
+    cx.ui.note(&human::next::suggest([(next, "run it again")]));
     Ok(Exit::Ok)
 }

@@ -21,6 +21,6 @@ pub fn run(cx: &Context, args: Args) -> Result<Exit> {
     cx.ui.show(&json::receipt(&run, &steps), || {
         human::run::overview(&run, &steps) + &printed::last_words(cx, &run, &steps)
     })?;
-    cx.ui.note(&human::run::next_steps(&run, &steps));
+    cx.ui.note(&human::next::next_steps(&run, &steps));
     Ok(Exit::of(&run))
 }

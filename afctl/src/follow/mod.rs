@@ -150,7 +150,7 @@ impl Rested {
         } else {
             let last_words = printed::last_words(cx, &self.run, &self.steps);
             cx.ui.print(&format!("\n{}{last_words}", human::run::outcome(&self.run, &self.steps)))?;
-            cx.ui.note(&human::run::next_steps(&self.run, &self.steps));
+            cx.ui.note(&human::next::next_steps(&self.run, &self.steps));
         }
         Ok(Exit::of(&self.run))
     }

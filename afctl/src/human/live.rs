@@ -198,7 +198,7 @@ impl View for Live {
 impl Now {
     fn frame(&self, width: usize, height: usize, is_batch: bool) -> String {
         let run = &self.run;
-        let totals = units::joined([&progress(run), &units::elapsed(run.started_ms, None), &run::cost(run)]);
+        let totals = units::joined([&progress(run), &run::elapsed(run), &run::cost(run)]);
         let footer = units::joined([&waiting(run), &dim(&totals)]);
         if is_batch {
             return text::fit(&footer, width.saturating_sub(32).max(1));

@@ -4,6 +4,7 @@ pub mod diff;
 pub mod event;
 pub mod graph;
 pub mod live;
+pub mod next;
 pub mod run;
 pub mod step;
 pub mod table;

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// A database of any other version is rebuilt, so the schema needs no migrations.
-const VERSION: i32 = 1;
+const VERSION: i32 = 2;
 
 const SCHEMA: &str = "
     CREATE TABLE runs (

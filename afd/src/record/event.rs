@@ -154,6 +154,9 @@ pub enum Event {
 }
 
 impl Event {
+    /// The reason of a run that is queued again after a crash.
+    pub const DAEMON_DIED: &str = "the daemon died";
+
     pub fn killed() -> Self {
         Self::RunSettled { state: Status::Killed, reason: "killed".into(), red_verdict: false }
     }

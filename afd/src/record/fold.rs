@@ -1,6 +1,6 @@
 //! The one fold from events to state.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{
     Attempt, Counts, Entry, Event, Gap, Heading, Outcome, Round, RunState, State, Status, StepKind, StepResult,
@@ -15,6 +15,11 @@ impl State {
     pub fn apply(&mut self, entry: &Entry, offset: u64, changed: &mut impl FnMut(usize)) {
         let Entry { seq, at, step, event } = entry;
         self.run.seq = *seq;
+        // A daemon's death is recorded by the next one, which may start hours later.
+        let was_dead = matches!(event, Event::RunQueued { reason, .. } if reason == Event::DAEMON_DIED);
+        if matches!(self.run.status, Status::Running | Status::Stalled) && !was_dead {
+            self.run.worked += at.duration_since(self.run.updated).max(SignedDuration::ZERO);
+        }
         self.run.updated = *at;
         let was_settled = self.run.status.is_settled();
         self.run.apply(event, step.as_deref(), *at);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -41,6 +41,8 @@ pub struct RunState {
     pub started: Option<Timestamp>,
     pub ended: Option<Timestamp>,
     pub updated: Timestamp,
+    /// How long it has been running, up to `updated`.
+    pub worked: SignedDuration,
     pub place: Option<Place>,
     pub pruned: bool,
     /// The tree that a person accepted.

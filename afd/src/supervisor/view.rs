@@ -57,6 +57,7 @@ pub fn run(places: &Places, run: &RunState) -> proto::Run {
         started_ms: run.started.map(millis),
         ended_ms: run.ended.map(millis),
         updated_ms: millis(run.updated),
+        worked_ms: run.started.map(|_| run.worked.as_secs_f64() * 1000.0),
         round: run.round(),
         steps_total: run.counts.total,
         steps_passed: run.counts.passed,

@@ -222,3 +222,19 @@ fn a_parent_that_only_waits_is_not_blamed_for_the_daemons_deaths() {
     let receipt = home.afctl(&["wait", &id, "--json"]).exits(3).json();
     assert_eq!(receipt["waits_for"], "children", "{receipt:#}");
 }
+
+#[test]
+fn a_runs_time_leaves_out_the_time_that_the_daemon_was_dead() {
+    let home = home();
+    home.workflow("held.star", &script(NO_WORKSPACE, &[&command("a", "note; hold", "rerun = True")]));
+    home.start_daemon(&[]);
+    let id = home.detach(&["held"]);
+    wait_until_ran(&home, &id, "a");
+    crash_and_restart(&home);
+    release(&home);
+    let seconds = home.json(&["wait", &id])["seconds"].as_f64().unwrap();
+    let at = |kind, nth: usize| home.events(&id, kind)[nth]["at"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+    let before = at("attempt_started", 0).duration_since(at("run_started", 0));
+    let after = at("run_settled", 0).duration_since(at("run_started", 1));
+    assert!((seconds - (before + after).as_secs_f64()).abs() < 0.002, "{seconds} {before} {after}");
+}

@@ -132,3 +132,21 @@ fn ctrl_c_is_not_echoed_into_the_lines_that_are_redrawn() {
     let shown = wait_for("the end", || Some(screen.lock().unwrap().clone()).filter(|shown| shown.contains("killed")));
     assert!(!shown.contains("^C") && echoes(&keyboard), "{shown}");
 }
+
+#[test]
+fn a_runs_time_leaves_out_its_waits_for_a_person() {
+    let home = home();
+    home.agent(ASKS, "");
+    let id = home.afctl(&["run", "job", "unclear", "--json"]).exits(3).id();
+    let times = |kind| -> Vec<jiff::Timestamp> { serde_json::from_value(traced(&home, &id, kind, "at")).unwrap() };
+    home.afctl(&["answer", &id, "Use Postgres"]).ok();
+    home.afctl(&["wait", &id]).ok();
+    home.afctl(&["revise", &id, "Once more"]).exits(3);
+    let receipt = home.afctl(&["wait", &id, "--json"]).json();
+    let mut ends = [times("run_parked"), times("run_settled")].concat();
+    ends.sort();
+    let stints = times("run_started").into_iter().zip(ends);
+    let worked: Vec<_> = stints.map(|(from, to)| to.duration_since(from).as_secs_f64()).collect();
+    assert_eq!(worked.len(), 3);
+    assert!((receipt["seconds"].as_f64().unwrap() - worked.iter().sum::<f64>()).abs() < 0.004, "{receipt} {worked:?}");
+}
