@@ -8,7 +8,7 @@ use std::{
 
 use af_proto::{self as proto, graph_request::Source};
 
-use super::{Supervisor, prepare, view, workplace};
+use super::{Supervisor, prepare, refusals, view, workplace};
 use crate::{
     config::{self, Config, Context, Error, Result, values},
     drivers::{self, Outline, PastStep, graph, rehearsal},
@@ -78,7 +78,7 @@ impl Supervisor {
             None => return Err(Error::invalid("name a workflow to draw")),
         };
         let outline = drivers::outline(&workflow, &roster)?;
-        prepare::refuse_errors(&workflow, &outline, false)?;
+        refusals::refuse_errors(&workflow, &outline, false)?;
         let node = |drivers::Node { id, kind, why, needs, when, gate, agent, detail }| proto::Node {
             id,
             kind,
@@ -139,7 +139,7 @@ impl Supervisor {
         let (text, changed) = graph::configure(&workflow, &request.step, &request.set)?;
         workflow.files.insert(workflow.entry.clone(), text);
         let outline = drivers::outline(&workflow, &self.everyone())?;
-        prepare::refuse_errors(&workflow, &outline, false).map_err(|error| error.about("the edit was not saved"))?;
+        refusals::refuse_errors(&workflow, &outline, false).map_err(|error| error.about("the edit was not saved"))?;
         config::text::write(&path, workflow.text())?;
         let validation = Some(validated(&workflow.name, "graph", Ok(outline), false));
         Ok(proto::ConfigureReply { path: path.display().to_string(), id: request.step.clone(), changed, validation })

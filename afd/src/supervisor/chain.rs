@@ -2,10 +2,10 @@
 
 use std::iter;
 
-use super::Supervisor;
+use super::{Supervisor, prepare::repository};
 use crate::{
-    config::{Error, Result},
-    record::{RunState, Status},
+    config::{Error, Isolation, Result, Workspace},
+    record::{RunState, Status, WorkflowKind},
     tree::Assessment,
 };
 
@@ -21,7 +21,7 @@ impl Supervisor {
         if let Some(source) = origin.fork.as_ref().map(|fork| &fork.run).or(origin.parent.as_ref().map(|it| &it.run)) {
             return self.starts_from(&stored(source)?);
         }
-        stored(origin.after.as_deref().or(origin.base_branch.as_deref()?.strip_prefix("af/"))?)
+        stored(origin.after.as_deref().or(origin.base_branch.as_deref()?.strip_prefix("af/"))?).filter(has_own_branch)
     }
 
     /// The runs whose unmerged work a merge of `run` would bring with it.
@@ -56,4 +56,37 @@ pub fn warning(carried: &RunState) -> String {
     let title = if carried.origin.title.is_empty() { &carried.origin.workflow } else { &carried.origin.title };
     let (id, state) = (carried.id(), carried.status);
     format!("merging this also brings in run {id} ({state}: {title}), which it builds on and the diff does not show")
+}
+
+/// Whether `run` works on a branch of its own, or will. A run that follows any other only waits for it.
+pub fn has_own_branch(run: &RunState) -> bool {
+    run.origin.base.is_some() && run.origin.in_place.is_none() && run.origin.kind != WorkflowKind::Batch
+}
+
+/// Refuses a run that could never start from the branch of `earlier`.
+pub fn check_has_branch(earlier: &RunState, workspace: &Workspace) -> Result<()> {
+    let id = earlier.id();
+    if earlier.status == Status::Rejected {
+        return Err(Error::conflict(format!("run {id} is rejected, so no run can follow it"))
+            .hint(format!("to open another round first: afctl revise {id} FEEDBACK")));
+    }
+    match earlier.place.as_ref().and_then(|place| place.branch.as_deref()) {
+        Some(branch) if repository(workspace)?.resolve_base(Some(branch)).is_err() => {
+            Err(Error::conflict(format!("the branch of run {id} is gone, so no run can follow it"))
+                .hint("if it was merged or changed nothing, leave `after` out"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A run starts from the branch of the one that it follows, so it needs a worktree of the same repository.
+pub fn check_can_follow(earlier: &Workspace, later: &Workspace) -> Result<()> {
+    let git_folder = |workspace| repository(workspace).map(|repository| repository.common_dir);
+    if earlier.isolation == Isolation::InPlace
+        || (later.isolation != Isolation::InPlace && git_folder(earlier)? == git_folder(later)?)
+    {
+        return Ok(());
+    }
+    let message = format!("workspace `{}` cannot start from the branch of a run in `{}`", later.name, earlier.name);
+    Err(Error::invalid(message).hint("with `after`, leave the workspace out"))
 }

@@ -5,7 +5,8 @@ use std::{collections::BTreeSet, io};
 use super::{
     host::RunHost,
     intake::{Birth, new_id},
-    prepare::{self, Prepared},
+    prepare::Prepared,
+    refusals,
     request::RunRequest,
     resume::Resume,
 };
@@ -100,9 +101,13 @@ impl RunHost {
             ..RunRequest::default()
         };
         if !is_item {
-            let outline = drivers::outline(&workflow, &settings.agents.keys().cloned().collect::<Vec<_>>())?;
-            prepare::check(&workflow, &outline, settings.workspace.as_ref(), false)?;
-            prepare::check_input(&workflow, &outline, request.input.as_deref())?;
+            let roster: Vec<_> = settings.agents.keys().cloned().collect();
+            let outline = drivers::outline(&workflow, &roster)?;
+            refusals::check(&workflow, &outline, settings.workspace.as_ref(), false)?;
+            refusals::check_input(&workflow, &outline, request.input.as_deref())?;
+            // With `args = run.args`, some are meant for the parent or for another child.
+            let own = request.args.iter().filter(|(key, value)| above.args.get(*key) != Some(value));
+            refusals::check_args(&workflow, &outline.args, own, &roster)?;
         }
 
         let mut prepared = Prepared::new(&request, workflow, settings)?;

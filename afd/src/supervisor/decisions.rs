@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use af_proto as proto;
 
-use super::{Supervisor, prepare::check_size};
+use super::{Supervisor, refusals::check_size};
 use crate::{
     config::{Error, ErrorKind, Result},
     record::{Event, Frozen, Recorder, RunState, Status, Wait, WorkflowKind},

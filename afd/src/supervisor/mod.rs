@@ -27,6 +27,8 @@ mod prune;
 mod pull_request;
 mod queue;
 mod reading;
+mod recovery;
+mod refusals;
 mod request;
 mod restore;
 mod resume;

@@ -1,12 +1,17 @@
-//! From a request to what its bundle will hold. Whatever can be refused is refused here, before anything starts.
+//! From a request to what its bundle will hold. It is done before anything starts, so that a refusal costs nothing.
 
 use std::path::Path;
 
-use super::{Supervisor, request::RunRequest};
+use super::{
+    Supervisor,
+    chain::{check_can_follow, check_has_branch, has_own_branch},
+    refusals::{check, check_args, check_input},
+    request::RunRequest,
+};
 use crate::{
-    config::{Budget, Budgets, Config, Error, Isolation, Result, Usd, Workspace, limits, suggest, text},
-    drivers::{self, Args, Outline},
-    record::{Frozen, Origin, RunState, Settings, Status, Workflow, WorkflowKind, clip},
+    config::{Budget, Budgets, Config, Error, Isolation, Result, Usd, Workspace},
+    drivers::{self, Outline},
+    record::{Frozen, Origin, Settings, Workflow, WorkflowKind, clip},
     tree::Repository,
 };
 
@@ -40,10 +45,9 @@ impl Supervisor {
             check_can_follow(earlier, later)?;
         }
         check(&workflow, &outline, workspace.as_ref(), request.strict)?;
-        check_args(&workflow, &outline.args, request, &roster(config, workspace.as_ref()))?;
+        check_args(&workflow, &outline.args, request.args.iter(), &roster(config, workspace.as_ref()))?;
         if request.batch.is_none() {
             check_input(&workflow, &outline, request.input.as_deref())?;
-            check_not_blank(&workflow, &outline, request.input.as_deref())?;
         }
         let settings = settings(config, workspace, &workflow, &outline)?;
 
@@ -69,8 +73,10 @@ impl Supervisor {
             (prepared.origin.base, prepared.origin.base_branch) = (Some(base.sha), base.branch);
         }
         if let Some(earlier) = after {
-            // Its work belongs where the earlier run's does, whichever branch the checkout is on now.
-            prepared.origin.base_branch = earlier.origin.base_branch.or(prepared.origin.base_branch);
+            if has_own_branch(&earlier) {
+                // Its work belongs where the earlier run's does, whichever branch the checkout is on now.
+                prepared.origin.base_branch = earlier.origin.base_branch.or(prepared.origin.base_branch);
+            }
             prepared.origin.after = Some(earlier.origin.id);
         }
         let has_worktree = prepared.origin.base.is_some() && prepared.origin.in_place.is_none();
@@ -131,51 +137,6 @@ pub fn name_of(workspace: &Workspace, config: &Config) -> String {
     if is_listed { workspace.name.clone() } else { workspace.path.display().to_string() }
 }
 
-/// An argument that the workflow never reads would be dropped unseen.
-fn check_args(workflow: &Workflow, read: &Args, request: &RunRequest, roster: &[String]) -> Result<()> {
-    for (key, value) in &request.args {
-        if !read.is_open && !read.names.contains(key) {
-            let hint = match read.names.is_empty() {
-                true => "only a script that reads `run.args` takes any".into(),
-                false => suggest::hint(key, read.names.iter().map(String::as_str)),
-            };
-            return Err(Error::invalid(format!("workflow `{}` takes no argument `{key}`", workflow.name)).hint(hint));
-        }
-        if read.agents.contains(key) {
-            drivers::script::on_roster(value, roster)?;
-        }
-    }
-    Ok(())
-}
-
-/// Refuses a run that could never start from the branch of `earlier`.
-fn check_has_branch(earlier: &RunState, workspace: &Workspace) -> Result<()> {
-    let id = earlier.id();
-    if earlier.status == Status::Rejected {
-        return Err(Error::conflict(format!("run {id} is rejected, so no run can follow it"))
-            .hint(format!("to open another round first: afctl revise {id} FEEDBACK")));
-    }
-    match earlier.place.as_ref().and_then(|place| place.branch.as_deref()) {
-        Some(branch) if repository(workspace)?.resolve_base(Some(branch)).is_err() => {
-            Err(Error::conflict(format!("the branch of run {id} is gone, so no run can follow it"))
-                .hint("if it was merged or changed nothing, leave `after` out"))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// A run starts from the branch of the one that it follows, so it needs a worktree of the same repository.
-fn check_can_follow(earlier: &Workspace, later: &Workspace) -> Result<()> {
-    let git_folder = |workspace| repository(workspace).map(|repository| repository.common_dir);
-    if earlier.isolation == Isolation::InPlace
-        || (later.isolation != Isolation::InPlace && git_folder(earlier)? == git_folder(later)?)
-    {
-        return Ok(());
-    }
-    let message = format!("workspace `{}` cannot start from the branch of a run in `{}`", later.name, earlier.name);
-    Err(Error::invalid(message).hint("with `after`, leave the workspace out"))
-}
-
 /// The workspace that `workflow` would run in, and its outline held to that workspace's roster.
 pub fn outline_in(
     workflow: &Workflow,
@@ -204,61 +165,6 @@ pub fn outline_in(
 pub fn roster(config: &Config, workspace: Option<&Workspace>) -> Vec<String> {
     let agents = workspace.map_or_else(|| config.agents().collect(), |workspace| config.roster(workspace));
     agents.into_iter().map(|agent| agent.name.clone()).collect()
-}
-
-pub fn refuse_errors(workflow: &Workflow, outline: &Outline, strict: bool) -> Result<()> {
-    let fatal: Vec<_> = outline.diagnostics.iter().filter(|it| strict || it.is_error()).cloned().collect();
-    if fatal.is_empty() {
-        return Ok(());
-    }
-    Err(Error::invalid(format!("workflow `{}` is not valid", workflow.name)).with_diagnostics(fatal))
-}
-
-pub fn check(workflow: &Workflow, outline: &Outline, workspace: Option<&Workspace>, strict: bool) -> Result<()> {
-    refuse_errors(workflow, outline, strict)?;
-    let name = &workflow.name;
-    match workspace {
-        None if outline.needs_workspace && workflow.kind == WorkflowKind::Graph => {
-            Err(Error::invalid(format!("workflow `{name}` has `writes`, which only a workspace can enforce"))
-                .hint("name one with `-w`; `-w .` is the repository around you"))
-        }
-        None if outline.needs_workspace => Err(Error::invalid(format!("workflow `{name}` needs a workspace"))
-            .hint("run it inside a git repository, or name one with `-w`")),
-        Some(workspace) if outline.needs_test && workspace.test.is_none() => Err(Error::invalid(format!(
-            "workflow `{name}` runs the tests, and workspace `{}` has no `test` command",
-            workspace.name
-        ))
-        .hint("set `test:` for it in config.yaml, or run `afctl init --test COMMAND` in the repository")),
-        _ => Ok(()),
-    }
-}
-
-pub fn check_input(workflow: &Workflow, outline: &Outline, input: Option<&[u8]>) -> Result<()> {
-    match input {
-        // A graph's commands read the exact bytes. For the rest it is text, which must not be garbled unnoticed.
-        Some(input) if workflow.kind == WorkflowKind::Graph => check_size("the input", input.len()),
-        Some(input) => check_size("the input", input.len()).and_then(|()| text::decode(input, "the input").map(drop)),
-        None if outline.needs_input => Err(Error::invalid(format!("workflow `{}` needs an input", workflow.name))
-            .hint("give it after the workflow's name, with `--input-file`, or as `input` in a request or a schedule")),
-        None => Ok(()),
-    }
-}
-
-/// An unset shell variable or an empty file would otherwise set agents to work on nothing. A graph's input is bytes.
-fn check_not_blank(workflow: &Workflow, outline: &Outline, input: Option<&[u8]>) -> Result<()> {
-    let is_blank = input.is_some_and(|input| input_text(input).trim().is_empty());
-    if is_blank && outline.needs_input && workflow.kind != WorkflowKind::Graph {
-        return Err(Error::invalid(format!("workflow `{}` needs an input, and the one given is empty", workflow.name)));
-    }
-    Ok(())
-}
-
-pub fn check_size(what: &str, bytes: usize) -> Result<()> {
-    if bytes <= limits::INPUT_BYTES {
-        return Ok(());
-    }
-    let limit = bytesize::ByteSize(limits::INPUT_BYTES as u64);
-    Err(Error::invalid(format!("{what} is larger than {limit}")).hint("put it in a file, and give the file's path"))
 }
 
 /// A graph names all its agents. A script may pick any of the roster as it goes, and so may its children.

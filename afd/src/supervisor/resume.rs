@@ -3,7 +3,7 @@
 use af_proto as proto;
 use similar::TextDiff;
 
-use super::{Supervisor, decisions::wrong_state, prepare, request};
+use super::{Supervisor, decisions::wrong_state, prepare, refusals, request};
 use crate::{
     config::{Budget, Error, Result, Workspace},
     drivers,
@@ -121,7 +121,7 @@ impl Supervisor {
         });
         let workspace = workspace.transpose()?;
         let outline = drivers::outline(&workflow, &prepare::roster(&config, workspace.as_ref()))?;
-        prepare::check(&workflow, &outline, workspace.as_ref(), false)?;
+        refusals::check(&workflow, &outline, workspace.as_ref(), false)?;
         let settings = prepare::settings(&config, workspace, &workflow, &outline)?;
         Ok(Frozen { workflow, settings, ..frozen.clone() })
     }

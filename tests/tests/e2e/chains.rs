@@ -66,3 +66,14 @@ fn a_review_foresees_its_merge_into_the_branch_that_the_chain_began_on() {
     assert!(foresees_conflict());
     has(&home.json(&["review", &third])["merge_command"], "switch main &&");
 }
+
+#[test]
+fn a_run_that_follows_one_with_no_branch_only_waits_for_it() {
+    let home = home_with("", "  other: {path: $ROOT/other, isolation: in_place}");
+    home.repo("other", &[("a.txt", "a\n")]).git(&["switch", "--create", "theirs"]);
+    let first = home.detach(&["sh", "true", "-w", "other"]);
+    let second = start(&home, "sh", "echo two >> src/app.txt", &["--after", &first]);
+    finish(&home, &second);
+    let review = home.json(&["review", &second]);
+    assert_eq!((&review["base_branch"], &review["builds_on"]), (&json!("main"), &json!(null)));
+}

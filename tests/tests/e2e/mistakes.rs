@@ -130,3 +130,18 @@ fn the_command_that_create_suggests_runs() {
     app(&home).afctl(&["create", "where", "--template", "agent"]).ok().says("afctl run where \"REQUEST\" -w .");
     app(&home).afctl(&["run", "where", "REQUEST", "-w", "."]).ok();
 }
+
+#[test]
+fn a_child_is_refused_what_it_would_drop_unless_that_was_only_passed_on() {
+    let home = home();
+    let repo = app(&home);
+    script(&home, "count", "print(run.args.get('limit'), run.input)");
+    let with =
+        |more| script(&home, "parent", &format!("run.child('c', 'count', why = 'Hand it on', check = True, {more})"));
+    with("input = 'x', args = {'limt': '5'}");
+    repo.afctl(&["run", "parent"]).exits(1).says("takes no argument `limt`").says("did you mean `limit`?");
+    with("input = ' '");
+    repo.afctl(&["run", "parent"]).exits(1).says("the one given is empty").says("INPUT = False");
+    with("input = 'x', args = run.args");
+    repo.afctl(&["run", "parent", "--arg", "limit=5", "--arg", "own=1"]).ok();
+}
