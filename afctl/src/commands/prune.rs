@@ -15,7 +15,8 @@ use crate::{
 
 /// Remove the worktrees of runs that are merged or changed nothing
 ///
-/// It lists them and asks first. With nobody to ask, it only lists. Dirty or unmerged work is always kept.
+/// It lists them and asks first. With nobody to ask, it only lists. Uncommitted work is always kept, and so is
+/// a branch with commits.
 #[derive(clap::Args)]
 pub struct Args {
     /// Also delete the records of finished runs older than this, such as 30d

@@ -186,7 +186,7 @@ fn refuse_keyring(agent: &Agent, real: &Path) -> Result<()> {
         let real = real.display();
         return Err(Error::invalid("Codex keeps its login in the keyring, where a sandboxed step cannot find it").hint(format!(
             "remove `cli_auth_credentials_store` from {real}/config.toml and run `codex login`; or, to let steps use and \
-             change that folder, add it to the workspace's `writable` list"
+             change that folder, run in a workspace that has it in its `writable` list"
         )));
     }
     Ok(())

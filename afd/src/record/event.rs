@@ -308,6 +308,9 @@ pub struct Watch {
     pub tree: String,
     /// A changed path must match each of these lists of globs. With no list, only `protected` paths are barred.
     pub writes: Vec<Vec<String>>,
+    /// The process is the workspace's test command, so the files that it makes stay off the branch.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub runs_tests: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

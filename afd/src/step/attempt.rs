@@ -153,7 +153,8 @@ impl<'a> Attempt<'a> {
         if stage.cancel.is_cancelled() {
             return Ok(Err(Tried::Stopped));
         }
-        let watch = turn.as_ref().map(|turn| Watch { tree: turn.before.clone(), writes });
+        let watch =
+            turn.as_ref().map(|turn| Watch { tree: turn.before.clone(), writes, runs_tests: runs_tests(stage, spec) });
         match (role, &watch) {
             (Role::Main(start), _) => {
                 artifact::clear(stage, &self.past)?;
@@ -189,4 +190,10 @@ impl<'a> Attempt<'a> {
         let (Some(tree), Some(after)) = (&self.stage.tree, &self.tree_after) else { return Ok(Vec::new()) };
         tree.changes_of(&self.stage.step(self.id()), after)
     }
+}
+
+/// Whether it is the workspace's test command, which judges the work and is no part of it.
+fn runs_tests(stage: &Stage, spec: &Spec) -> bool {
+    let test = stage.settings.workspace.as_ref().and_then(|workspace| workspace.test.as_deref());
+    test.is_some_and(|test| spec.argv == ["bash", "-c", test])
 }

@@ -10,9 +10,7 @@ use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use super::{SETUP_STEP, Stage};
 use crate::{
     config::{Error, ErrorKind, Result},
-    record::{
-        Change, ChangeKind, Event, Failure, FailureKind, State, StepKind, StepState, Violation, Watch, crash_point,
-    },
+    record::{Change, ChangeKind, Event, Failure, FailureKind, State, StepState, Violation, Watch, crash_point},
     tree::{self, Checkout, Policy, Tracker},
 };
 
@@ -135,7 +133,6 @@ impl Turn<'_> {
     }
 
     fn check(&self, stage: &Stage, step: &str, attempt: u32, watch: &Watch) -> Result<Checked> {
-        let runs_tests = runs_tests(stage, step);
         let mut inner = self.tree.inner.lock();
         let enforced = inner.tracker.enforce(&watch.tree, &policy(watch), &stage.recorder.bundle.saved(step, attempt));
         if inner.inside == 1 {
@@ -146,7 +143,7 @@ impl Turn<'_> {
             crash_point("after-rollback");
         }
         let output =
-            if runs_tests { inner.tracker.hold_test_output(&watch.tree, &enforced.after)? } else { Vec::new() };
+            if watch.runs_tests { inner.tracker.hold_test_output(&watch.tree, &enforced.after)? } else { Vec::new() };
         let had_company = self.had_company || inner.entered != self.entered;
         inner.unexplained += u64::from(had_company && !enforced.violations.is_empty());
         let suspect = inner.unexplained != self.unexplained;
@@ -179,13 +176,6 @@ impl Drop for Turn<'_> {
     fn drop(&mut self) {
         self.tree.inner.lock().inside -= 1;
     }
-}
-
-/// Whether the step is the workspace's test command, which judges the work and is no part of it.
-fn runs_tests(stage: &Stage, step: &str) -> bool {
-    let test = stage.settings.workspace.as_ref().and_then(|workspace| workspace.test.as_ref());
-    let is_it = |step: &StepState| step.heading.kind == StepKind::Command && Some(&step.detail) == test;
-    stage.recorder.state().steps.get(step).is_some_and(is_it)
 }
 
 pub(super) fn recorded_changes(changes: Vec<tree::Change>) -> Vec<Change> {

@@ -62,11 +62,12 @@ impl Supervisor {
         reply.merge_command = checkout.merge_command().filter(|_| !reply.commits.is_empty());
         reply.warnings.extend(conflict_warning(&tracker, checkout.base.branch.as_deref().unwrap_or_default()));
         if let Some(now) = tracker.current_tree()? {
-            let is_stale =
-                |then: &Option<String>| then.as_deref().is_some_and(|then| tree::tree_of(then) != tree::tree_of(&now));
-            reply.stale_steps =
-                evidence(&steps).filter(|step| is_stale(&step.tree_after)).map(|step| step.id().into()).collect();
-            reply.stale_acceptance = is_stale(&run.accepted_tree);
+            for step in evidence(&steps) {
+                if step.tree_after.as_ref().map_or(Ok(false), |then| tracker.has_moved_on(then, &now))? {
+                    reply.stale_steps.push(step.id().into());
+                }
+            }
+            reply.stale_acceptance = run.accepted_tree.as_deref().is_some_and(|then| tree::tree_of(then) != now);
         }
         let sandboxed =
             |step: &StepState| step.attempts.iter().all(|it| !matches!(&*it.start.protection, "off" | "unavailable"));

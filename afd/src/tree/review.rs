@@ -1,11 +1,13 @@
 //! What a person needs to judge a run. All of it works on a tracker from [`Tracker::inspect`].
 
+use std::collections::HashSet;
+
 use git2::{FileMode, Oid, Repository, build::TreeUpdateBuilder};
 use serde::{Deserialize, Serialize};
 
 use super::{
     Diff, Tracker,
-    listing::{Delta, Entry},
+    listing::{self, Delta, Entry},
     objects::{self, LARGE_BYTES},
     paths::{as_path, text},
     tree_of,
@@ -50,6 +52,18 @@ impl Tracker {
     /// What to compare with [`tree_of`] a snapshot that evidence was given for. `None` once the work tree is gone.
     pub fn current_tree(&mut self) -> Result<Option<String>> {
         self.has_work_tree().then(|| Ok(tree_of(&self.snapshot()?).into())).transpose()
+    }
+
+    /// Whether the work has changed from a step's snapshot to the tree `now`. What the tests leave behind is not work.
+    pub fn has_moved_on(&self, then: &str, now: &str) -> Result<bool> {
+        if tree_of(then) == now {
+            return Ok(false);
+        }
+        let (held, output) =
+            (self.held()?, HashSet::<&[u8]>::from_iter(self.ledger.test_output.iter().map(Vec::as_slice)));
+        let is_output = |delta: &Delta| output.contains(delta.path()) && held.get(delta.path()) == Some(&delta.after);
+        let now = hex::decode(now).cannot("read a tree's id")?;
+        Ok(!listing::compare(&self.store, &self.load(then)?.tree, &now)?.iter().all(is_output))
     }
 
     /// Whether the run's branch differs from its base. Never in place, where a run has no branch.

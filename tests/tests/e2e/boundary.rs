@@ -185,6 +185,23 @@ fn what_the_test_command_makes_stays_off_the_branch() {
 }
 
 #[test]
+fn what_the_tests_make_in_a_check_is_no_work_and_makes_nothing_stale() {
+    let home = home();
+    let config = "workspaces:\n  app: {path: $ROOT/app, test: 'date +%N > .coverage'}";
+    home.agent("echo work > src/new; succeed", config);
+    let steps = "run.agent('act', 'engineer', why = 'Turn the request into code', prompt = 'Work',
+            checks = [checks.command_passes(run.workspace.test)])
+        run.command('lint', 'true', why = 'Judge the style')
+        run.command('test', run.workspace.test, why = 'Judge the work')";
+    script(&home, "checked", steps);
+    let receipt = run(&home, "checked", "x", 0);
+    assert_eq!(on_branch(&home, &receipt), json!(["src/new"]));
+    assert_eq!(home.json(&["review", "last"])["stale_steps"], json!([]));
+    fs::write(in_worktree(&receipt, "src/new"), "edited by hand\n").unwrap();
+    assert_eq!(home.json(&["review", "last"])["stale_steps"], json!(["lint", "test"]));
+}
+
+#[test]
 fn a_snapshot_that_the_tests_made_is_committed_and_so_is_what_an_agent_then_changes() {
     let home = home();
     let test = "mkdir __snapshots__; touch __snapshots__/a.ambr tests/b.snap tests/c.snap.new expected.txt report.xml";

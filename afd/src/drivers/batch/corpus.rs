@@ -1,8 +1,8 @@
 //! Reads a batch's items: JSON Lines, CSV, a folder of files, or a file of lines.
 
-use std::{collections::HashSet, path::Path};
+use std::{collections::HashSet, iter, path::Path};
 
-use csv::{Position, ReaderBuilder, StringRecord, Trim};
+use csv::{Position, Reader, ReaderBuilder, StringRecord, Trim};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 use walkdir::{DirEntry, WalkDir};
@@ -105,14 +105,15 @@ fn table(text: &str, limit: usize) -> Result<Vec<Item>> {
         let header = reader.headers().ok()?;
         Some((column(header, "content")?, column(header, "id"), header.len(), reader))
     };
-    let (content, id, width, reader) = [0, b',', b';', b'\t'].into_iter().find_map(open).ok_or_else(|| {
+    let (content, id, width, mut reader) = [0, b',', b';', b'\t'].into_iter().find_map(open).ok_or_else(|| {
         Error::invalid("its first row names no `content` column")
             .hint("head the inputs `content`, and any ids `id`; or end its name in .txt to make each line an item")
     })?;
-    let rows = reader.into_records().filter(|row| !row.as_ref().is_ok_and(|row| row.iter().all(str::is_empty)));
+    let rows = iter::from_fn(|| next_row(&mut reader, text).transpose())
+        .filter(|row| !row.as_ref().is_ok_and(|row| row.iter().all(str::is_empty)));
     let mut ids = HashSet::new();
-    let item = |(number, row): (u32, csv::Result<StringRecord>)| {
-        let row = row.map_err(|cause| Error::invalid(cause.to_string()))?;
+    let item = |(number, row): (u32, Result<StringRecord>)| {
+        let row = row?;
         if row.len() != width {
             let (line, cells) = (row.position().map_or(0, Position::line), row.len());
             return Err(Error::invalid(format!("line {line} has {cells} cells, and the first row has {width}"))
@@ -125,6 +126,18 @@ fn table(text: &str, limit: usize) -> Result<Vec<Item>> {
         Ok(Item { id, content: row[content].to_owned() })
     };
     (1..).zip(rows).take(limit).map(item).collect()
+}
+
+/// The reader lets a quote that is never closed swallow the rows below it.
+fn next_row(reader: &mut Reader<&[u8]>, text: &str) -> Result<Option<StringRecord>> {
+    let (mut row, start) = (StringRecord::new(), reader.position().clone());
+    let found = reader.read_record(&mut row).map_err(|cause| Error::invalid(cause.to_string()))?;
+    let raw = &text.as_bytes()[start.byte() as usize..reader.position().byte() as usize];
+    if row.as_slice().contains(['\n', '\r']) && memchr::memchr_iter(b'"', raw).count() % 2 == 1 {
+        return Err(Error::invalid(format!("the row at line {} opens a quote that it does not close", start.line()))
+            .hint("close it, and double each quote inside a quoted cell"));
+    }
+    Ok(found.then_some(row))
 }
 
 fn item(record: &str, number: u32) -> Result<Item, String> {
@@ -206,6 +219,8 @@ mod tests {
         for (table, problem) in [
             ("title,body\na,b\n", "no `content` column"),
             ("id,content\nx,one, and two\n", "line 2 has 3 cells"),
+            ("id,content\nx,a\ny,\"b\nz,c\n", "line 3 opens a quote"),
+            ("id,content\nx,\"a\ny,\"b\"\n", "line 2 opens a quote"),
             ("id,content\nx,a\nx,b\n", "two rows have the id"),
         ] {
             let error = read_as("a.csv", table.as_bytes()).unwrap_err();
