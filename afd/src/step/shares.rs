@@ -38,13 +38,15 @@ pub struct Share<'a> {
 
 impl Shares {
     /// `None` if no cap is in dollars, or the run was stopped while it waited. A `modest` turn leaves room for others
-    /// that are yet to come, and one that has used up a share already does not.
+    /// that are yet to come, and one that has used up a share already does not. `waits` is called if the turn has to.
     pub fn claim(
         &self,
         caps: impl Fn() -> Result<Allowance>,
         modest: bool,
         cancel: &Cancel,
+        waits: impl FnOnce() -> Result<()>,
     ) -> Result<Option<Share<'_>>> {
+        let mut waits = Some(waits);
         while !cancel.is_cancelled() {
             // Read under the lock, or a claim could be given back between the two, with its cost in neither.
             let mut claims = self.0.lock();
@@ -65,6 +67,7 @@ impl Shares {
                 return Ok(Some(Share { shares: self, claim, is_partial: dollars < left }));
             }
             drop(claims);
+            waits.take().map_or(Ok(()), |waits| waits())?;
             cancel.sleep(PATIENCE);
         }
         Ok(None)
@@ -86,7 +89,7 @@ impl Drop for Share<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::Budget;
+    use crate::config::{Budget, Context};
 
     fn caps(pool: &str, is_shared: bool) -> impl Fn() -> Result<Allowance> {
         let budget = Budget { usd: Some(Usd(15.0)), ..Budget::default() };
@@ -96,7 +99,8 @@ mod tests {
     #[test]
     fn shares_add_up_to_no_more_than_is_left_and_a_turn_alone_has_it_all() {
         let (shares, cancel) = (Shares::default(), Cancel::new());
-        let claim = |pool, is_shared, modest| shares.claim(caps(pool, is_shared), modest, &cancel).unwrap().unwrap();
+        let claim =
+            |pool, is_shared, modest| shares.claim(caps(pool, is_shared), modest, &cancel, || Ok(())).unwrap().unwrap();
         let held =
             [claim("day", true, true), claim("day", true, true), claim("day", true, true), claim("run", false, true)];
         assert_eq!(
@@ -110,14 +114,14 @@ mod tests {
     #[test]
     fn a_turn_waits_while_another_has_it_all() {
         let (shares, cancel) = (Shares::default(), Cancel::new());
-        let all = Mutex::new(shares.claim(caps("day", true), false, &cancel).unwrap());
-        let (looked, looks) = std::sync::mpsc::channel();
+        let all = Mutex::new(shares.claim(caps("day", true), false, &cancel, || Ok(())).unwrap());
+        let (waiting, is_waiting) = std::sync::mpsc::channel();
         std::thread::scope(|threads| {
             let second = threads.spawn(|| {
-                let caps = || caps("day", true)().inspect(|_| looked.send(()).unwrap());
-                shares.claim(caps, true, &cancel).unwrap().unwrap().dollars()
+                let waits = || waiting.send(()).cannot("tell the test");
+                shares.claim(caps("day", true), true, &cancel, waits).unwrap().unwrap().dollars()
             });
-            looks.recv().and_then(|()| looks.recv()).unwrap();
+            is_waiting.recv().unwrap();
             all.lock().take();
             assert_eq!(second.join().unwrap(), Usd(6.0));
         });

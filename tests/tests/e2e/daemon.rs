@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use af_proto::{Empty, ListRunsRequest, VERSION, VERSION_KEY, agentflows_client::AgentflowsClient};
+use af_proto::{Empty, ListRunsRequest, ReadFileRequest, VERSION, VERSION_KEY, agentflows_client::AgentflowsClient};
 use af_tests::home::{Home, Ran, bin_dir, read, wait_for, write};
 use nix::sys::signal::Signal;
 use serde_json::json;
@@ -59,6 +59,25 @@ fn the_socket_and_a_new_state_folder_are_the_owners_alone() {
     home.afctl(&["list"]).ok();
     let modes = ["", "afd.sock"].map(|name| home.path("home/.local/state/agentflows").join(name));
     assert_eq!(modes.map(|path| path.metadata().unwrap().permissions().mode() & 0o777), [0o700, 0o600]);
+}
+
+#[tokio::test]
+async fn a_bundles_private_files_and_what_lies_outside_it_are_not_served() {
+    let home = home();
+    let receipt = run(&home, "sh", "ln -s ~/.gitconfig $AF_ARTIFACTS/link; ln -s ~ $AF_ARTIFACTS/folder", 0);
+    let private = ["tree/x", "sessions/x", "tmp/x", "home/x", "attempts/sh/1.rolled-back/x"];
+    private.iter().for_each(|path| write(&home.in_run(id(&receipt), path), "secret"));
+    let outside =
+        ["artifacts/link", "artifacts/folder/.gitconfig", "../../config.yaml", "./tree/x", "artifacts/../tree/x"];
+    let mut client = AgentflowsClient::new(connect(&home).await);
+    let mut is_served = async |path: &str| {
+        let request = ReadFileRequest { run: id(&receipt).into(), path: path.into(), ..Default::default() };
+        client.read_file(request).await.is_ok()
+    };
+    assert!(is_served("log.md").await);
+    for path in private.into_iter().chain(outside) {
+        assert!(home.in_run(id(&receipt), path).exists() && !is_served(path).await, "{path}");
+    }
 }
 
 #[tokio::test]

@@ -59,6 +59,7 @@ pub fn take(attempt: &mut Attempt, call: &Call) -> Result<Result<String, Tried>>
             || call.allowance(stage, id, metered),
             attempt.follows != Some(Cut::ShareSpent),
             &stage.cancel,
+            || stage.note(id, "waiting: other turns hold all that is left of the budget".into(), false),
         )?,
         _ => None,
     };
