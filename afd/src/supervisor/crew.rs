@@ -1,4 +1,5 @@
-//! The threads on which a run's steps work side by side. Starting one for each step cost a tenth of a short step.
+//! The threads on which a run's steps work side by side. They are used again, as starting one is dear next to a
+//! short step.
 
 use std::{
     sync::{Arc, mpsc},
