@@ -78,7 +78,6 @@ pub fn attempt(attempt: &mut Attempt, command: &Command) -> Result<Tried> {
     if attempt.has_begun() {
         settle_artifact(attempt, command, &capture, result.exit_code.is_some())?;
     }
-    let output = excerpt(&format!("{printed}{}", result.stderr));
     let said = if failed { format!("{printed}{}", result.stderr) } else { String::new() };
     if spec.sandbox.lacks_private_home(&said) {
         stage.open_private_home(id)?;
@@ -101,7 +100,7 @@ pub fn attempt(attempt: &mut Attempt, command: &Command) -> Result<Tried> {
         (Ok(Status::Code(_) | Status::Signal(_)), _) if !(failed && command.check) => return Ok(Tried::Made(result)),
         (Ok(status), _) => {
             let kind = if status.code().is_some() { FailureKind::CommandExit } else { FailureKind::Internal };
-            let parts = [format!("the command {status}"), output.trim().to_owned(), hint.unwrap_or_default()];
+            let parts = [format!("the command {status}"), excerpt(&said).trim().to_owned(), hint.unwrap_or_default()];
             Failure::new(kind, parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n"))
         }
     };

@@ -115,7 +115,7 @@ fn table(text: &str, limit: usize) -> Result<Vec<Item>> {
     let item = |(number, row): (u32, Result<StringRecord>)| {
         let row = row?;
         if row.len() != width {
-            let (line, cells) = (row.position().map_or(0, Position::line), row.len());
+            let (line, cells) = (line_of(&row, text), row.len());
             return Err(Error::invalid(format!("line {line} has {cells} cells, and the first row has {width}"))
                 .hint("put quotes around a cell that holds the separator"));
         }
@@ -130,14 +130,23 @@ fn table(text: &str, limit: usize) -> Result<Vec<Item>> {
 
 /// The reader lets a quote that is never closed swallow the rows below it.
 fn next_row(reader: &mut Reader<&[u8]>, text: &str) -> Result<Option<StringRecord>> {
-    let (mut row, start) = (StringRecord::new(), reader.position().clone());
+    let (mut row, start) = (StringRecord::new(), reader.position().byte() as usize);
     let found = reader.read_record(&mut row).map_err(|cause| Error::invalid(cause.to_string()))?;
-    let raw = &text.as_bytes()[start.byte() as usize..reader.position().byte() as usize];
+    let raw = &text.as_bytes()[start..reader.position().byte() as usize];
     if row.as_slice().contains(['\n', '\r']) && memchr::memchr_iter(b'"', raw).count() % 2 == 1 {
-        return Err(Error::invalid(format!("the row at line {} opens a quote that it does not close", start.line()))
-            .hint("close it, and double each quote inside a quoted cell"));
+        return Err(Error::invalid(format!(
+            "the row at line {} opens a quote that it does not close",
+            line_of(&row, text)
+        ))
+        .hint("close it, and double each quote inside a quoted cell"));
     }
     Ok(found.then_some(row))
+}
+
+/// The reader's own count lags after CRLF and blank lines, as a row's position is where the row before it ended.
+fn line_of(row: &StringRecord, text: &str) -> usize {
+    let rest = text[row.position().map_or(0, Position::byte) as usize..].trim_start_matches(['\r', '\n']);
+    text::with_line_feeds(&text[..text.len() - rest.len()]).matches('\n').count() + 1
 }
 
 fn item(record: &str, number: u32) -> Result<Item, String> {
@@ -221,6 +230,9 @@ mod tests {
             ("id,content\nx,one, and two\n", "line 2 has 3 cells"),
             ("id,content\nx,a\ny,\"b\nz,c\n", "line 3 opens a quote"),
             ("id,content\nx,\"a\ny,\"b\"\n", "line 2 opens a quote"),
+            ("id,content\r\nx,é\r\ny,\"b\r\nz,c\r\n", "line 3 opens a quote"),
+            ("id,content\r\n\r\nx,one, and two\r\n", "line 3 has 3 cells"),
+            ("id,content\rx,a\ry,one, and two\r", "line 3 has 3 cells"),
             ("id,content\nx,a\nx,b\n", "two rows have the id"),
         ] {
             let error = read_as("a.csv", table.as_bytes()).unwrap_err();
